@@ -1,0 +1,15 @@
+"""The time that an agent lives by, which tests can move."""
+
+import time
+
+DAY = 86_400
+
+
+class Clock:
+    """Wall-clock time. Days begin at midnight UTC, so that two hosts agree on them."""
+
+    def now(self) -> float:
+        return time.time()
+
+    def today(self) -> int:
+        return int(self.now() // DAY)

@@ -1,0 +1,38 @@
+"""Typed settings. They hold no secret: keys come from the environment."""
+
+from promus_core.config.agent import Config, Settings, list_agents
+from promus_core.config.identity import Identity, StorageConfig, SyncConfig
+from promus_core.config.mind import (
+    ApprovalMode,
+    ApprovalsConfig,
+    BrainConfig,
+    Compaction,
+    Grant,
+    ImportsConfig,
+    Limits,
+    SkillsConfig,
+)
+from promus_core.config.money import NetworkConfig, WalletConfig
+from promus_core.config.reading import read_toml_text, structure, suggestion
+
+__all__ = [
+    "ApprovalMode",
+    "ApprovalsConfig",
+    "BrainConfig",
+    "Compaction",
+    "Config",
+    "Grant",
+    "Identity",
+    "ImportsConfig",
+    "Limits",
+    "NetworkConfig",
+    "Settings",
+    "SkillsConfig",
+    "StorageConfig",
+    "SyncConfig",
+    "WalletConfig",
+    "list_agents",
+    "read_toml_text",
+    "structure",
+    "suggestion",
+]

@@ -1,0 +1,1 @@
+"""Promus plugin for messages and jobs between agents. It registers nothing yet."""

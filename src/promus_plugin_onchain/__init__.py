@@ -1,0 +1,1 @@
+"""Promus plugin for chain tools. It registers nothing yet."""

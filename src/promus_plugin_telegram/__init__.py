@@ -1,0 +1,1 @@
+"""Promus plugin for the Telegram bridge. It registers nothing yet."""

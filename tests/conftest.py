@@ -1,0 +1,16 @@
+import os
+
+import pytest
+
+pytest_plugins = ["support.chains", "support.kubo"]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """An empty PROMUS_HOME, and none of the developer's own settings or keys."""
+    for name in list(os.environ):
+        if name.startswith(("PROMUS_", "ANTHROPIC_", "CLAUDE_")) and name != "PROMUS_REQUIRE_TOOLS":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PROMUS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
+    return tmp_path / "home"
