@@ -14,11 +14,18 @@ _LONG_WORD = re.compile(r"[\w:%-]{20,}")
 _PUBLIC_WORD = re.compile(r"0x[0-9a-fA-F]+|baf[a-z2-7]{50,}|[a-z]+(?:[-_][a-z]+|[-_]\d+)+")
 _API_KEY = re.compile(r"\bsk-[\w-]{20,}")
 
+_declared_variables: set[str] = set()
+
+
+def declare_secret(variable: str) -> None:
+    """Hide this environment variable's value, whatever its name."""
+    _declared_variables.add(variable)
+
 
 def redact(text: str) -> str:
     """Hide the environment's secrets, API keys, and whatever looks like a key inside a URL."""
     for name in os.environ:
-        if _SECRET_VARIABLE.search(name):
+        if name in _declared_variables or _SECRET_VARIABLE.search(name):
             secret = os.environ.get(name, "").strip().removeprefix("0x")
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, HIDDEN)

@@ -13,7 +13,8 @@ from promus_core.config.mind import (
     SkillsConfig,
 )
 from promus_core.config.money import NetworkConfig, WalletConfig
-from promus_core.config.reading import read_toml_text, structure, suggestion
+from promus_core.config.reading import read_toml_text, structure
+from promus_core.shapes import suggestion
 
 __all__ = [
     "ApprovalMode",

@@ -17,10 +17,11 @@ from promus_core.config.mind import (
     SkillsConfig,
 )
 from promus_core.config.money import NetworkConfig, WalletConfig
-from promus_core.config.reading import parse_toml, read_toml_text, structure, suggestion
+from promus_core.config.reading import parse_toml, read_toml_text, structure
 from promus_core.errors import ConfigError
 from promus_core.home import AgentFolder, check_agent_name, promus_home
 from promus_core.principals import parse_principal
+from promus_core.shapes import suggestion
 
 
 @attrs.frozen(kw_only=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 import attrs
 
-from promus_core.config.reading import suggestion
 from promus_core.errors import ConfigError
+from promus_core.shapes import suggestion
 
 
 def positive(_owner: object, field: "attrs.Attribute[Any]", value: Any) -> None:

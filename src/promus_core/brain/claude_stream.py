@@ -1,0 +1,111 @@
+"""Builds a message from the Messages API's event stream.
+
+The SDK's own decoder makes a pydantic object of each event, which doubles the cost of a step, and
+it completes cut-off tool input into arguments that look valid.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from promus_core.brain.models import ModelFacts
+from promus_core.brain.protocol import Block, BrainEvent, TextDelta, ThinkingDelta, Usage
+
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+_CHARACTERS_PER_TOKEN = 3
+
+
+class BrokenStream(Exception):
+    """The stream reported an error, or ended before its message did."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class MessageBuilder:
+    def __init__(self, emit: Callable[[BrainEvent], None]) -> None:
+        self._emit = emit
+        self._unfinished_line = b""
+        self._blocks: dict[int, Block] = {}
+        self._pieces: dict[int, list[str]] = {}
+        self._unsent_text: list[str] = []
+        self._tokens: dict[str, Any] = {}
+        self._stop_reason: str | None = None
+
+    def feed(self, chunk: bytes) -> None:
+        *lines, self._unfinished_line = (self._unfinished_line + chunk).split(b"\n")
+        try:
+            for line in lines:
+                if line.startswith(b"data:"):
+                    self._apply(_decode(line[5:]))
+        except (ValueError, KeyError, TypeError) as error:
+            raise BrokenStream("malformed", f"a malformed event ({error!r})") from error
+        finally:
+            self._send_text()
+
+    def finish(self) -> tuple[list[Block], str]:
+        """The content and the stop reason. Tool input is read only if the model asked for tools."""
+        if self._stop_reason is None:
+            raise BrokenStream("cut", "the stream ended before the message did")
+        for index, block in self._blocks.items():
+            joined = "".join(self._pieces[index])
+            if block["type"] in ("text", "thinking"):
+                block[block["type"]] = block.get(block["type"], "") + joined
+            elif joined and self._stop_reason in ("tool_use", "pause_turn"):
+                try:
+                    block["input"] = _decode(joined)
+                except ValueError as error:
+                    raise BrokenStream("cut", "a tool call's input was not whole") from error
+        return list(self._blocks.values()), self._stop_reason
+
+    def usage(self, facts: ModelFacts) -> Usage:
+        output = self._tokens.get("output_tokens", 0)
+        if self._stop_reason is None:  # the true count comes last, so estimate what was streamed
+            streamed = sum(len(piece) for pieces in self._pieces.values() for piece in pieces)
+            output += streamed // _CHARACTERS_PER_TOKEN
+        return facts.usage(
+            self._tokens.get("input_tokens", 0),
+            output,
+            self._tokens.get("cache_read_input_tokens", 0),
+            self._tokens.get("cache_creation_input_tokens", 0),
+        )
+
+    def _apply(self, event: dict[str, Any]) -> None:
+        match event["type"]:
+            case "content_block_delta":
+                self._extend(event["index"], event["delta"])
+            case "content_block_start":
+                self._blocks[event["index"]] = event["content_block"]
+                self._pieces[event["index"]] = []
+            case "message_start":
+                self._count(event["message"].get("usage"))
+            case "message_delta":
+                self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
+                self._count(event.get("usage"))
+            case "error":
+                raise BrokenStream(event["error"]["type"], event["error"]["message"])
+
+    def _extend(self, index: int, delta: dict[str, Any]) -> None:
+        match delta["type"]:
+            case "text_delta":
+                self._pieces[index].append(delta["text"])
+                self._unsent_text.append(delta["text"])
+            case "input_json_delta":
+                self._pieces[index].append(delta["partial_json"])
+            case "thinking_delta":
+                self._pieces[index].append(delta["thinking"])
+                self._send_text()
+                self._emit(ThinkingDelta(delta["thinking"]))
+            case "signature_delta":
+                self._blocks[index]["signature"] = delta["signature"]
+
+    def _count(self, usage: dict[str, Any] | None) -> None:
+        self._tokens.update({name: count for name, count in (usage or {}).items() if count})
+
+    def _send_text(self) -> None:
+        # Deltas that arrived together go out as one event.
+        if self._unsent_text:
+            self._emit(TextDelta("".join(self._unsent_text)))
+            self._unsent_text.clear()
