@@ -8,6 +8,7 @@ import {PromusAgentNFT} from "../../src/PromusAgentNFT.sol";
 import {SignedHandover} from "../../src/agent/SignedHandover.sol";
 import {
     IERC7857,
+    OracleType,
     TransferValidityProof,
     TransferValidityProofOutput
 } from "../../src/interfaces/IERC7857.sol";
@@ -52,6 +53,32 @@ contract SignedHandoverTest is MintedAgent {
 
         acceptAs(bob, open.id);
         assertInstalled(id, setupFor(newWriter));
+    }
+
+    function test_supportsTheStandardsWholeListOfFunctions() public view {
+        bytes4 handover = nft.verifier.selector ^ nft.iTransfer.selector ^ nft.iClone.selector
+            ^ nft.delegateAccess.selector ^ nft.getDelegateAccess.selector;
+        bytes4 usage = nft.authorizeUsage.selector ^ nft.revokeAuthorization.selector
+            ^ nft.authorizedUsersOf.selector;
+        bytes4 shared = nft.ownerOf.selector ^ nft.approve.selector ^ nft.getApproved.selector
+            ^ nft.setApprovalForAll.selector ^ nft.isApprovedForAll.selector;
+        assertTrue(nft.supportsInterface(handover ^ usage ^ shared));
+        assertTrue(nft.supportsInterface(nft.verifyTransferValidity.selector));
+    }
+
+    function test_theSellerCanSwapTheSignedOfferButNotStopTheClaim() public {
+        submit(transferProof());
+        bytes32 signed = nft.offerOf(id).id;
+        vm.prank(alice);
+        bytes32 swapped = nft.offer(id, bob, "another bundle", type(uint64).max);
+        expectError(INFT.StaleOffer.selector, swapped);
+        acceptAs(bob, signed);
+
+        rekeyAs(bob, newWriter);
+        assertInstalled(id, setupFor(newWriter));
+        assertFalse(nft.hasOpenOffer(id));
+        expectRefusal(INFT.NotPartyToOffer.selector, alice);
+        offerAs(alice, bob);
     }
 
     function test_iTransferNeedsAnApprovedCaller() public {
@@ -271,6 +298,17 @@ contract SignedHandoverTest is MintedAgent {
 
         terms.salt = "another";
         assertEq(nft.iClone(bob, id, prove(terms, ALICE_KEY, BOB_KEY)), 3);
+    }
+
+    function test_aSpentProofStaysSpentWhenItsUnsignedFieldsChange() public {
+        TransferValidityProof[] memory proofs = prove(termsFor(id, bob, true), ALICE_KEY, BOB_KEY);
+        vm.startPrank(alice);
+        nft.iClone(bob, id, proofs);
+
+        proofs[0].ownershipProof.oracleType = OracleType.ZKP;
+        proofs[0].accessProof.encryptedPubKey = "";
+        vm.expectRevert(SignedHandover.ProofSpent.selector);
+        nft.iClone(bob, id, proofs);
     }
 
     function transferProof() private view returns (TransferValidityProof[] memory) {

@@ -99,6 +99,21 @@ contract WriterBarrierTest is MintedAgent {
         assertEq(nft.ownerOf(id), bob);
     }
 
+    function test_ownerMayStillGiveATokenToASiblingsOrFormerWriter() public {
+        uint256 other = mintAs(alice, "second", carol);
+        acceptAs(carol, offerAs(alice, carol));
+        assertEq(nft.ownerOf(id), carol);
+
+        vm.prank(alice);
+        nft.transferFrom(alice, writer, other);
+        assertEq(nft.ownerOf(other), writer);
+    }
+
+    function test_anyoneMayNameAnotherAgentsWalletAsWriter() public {
+        assertTrue(nft.speaksFor(mintAs(bob, "first", writer), writer));
+        assertTrue(nft.speaksFor(id, writer));
+    }
+
     function test_writerIsNeverTheOwnerOrZero() public {
         expectError(INFT.InvalidWriter.selector, bob);
         mintAs(bob, "first", bob);
