@@ -15,7 +15,7 @@ _OPENING = re.compile(r"\s*+(?<![^\n])-{3,}+[^\S\n]*+\n")
 _CLOSING = re.compile(r"^(?:-{3,}+|\.\.\.)[^\S\n]*+$", re.MULTILINE)
 _KEY = re.compile(r"""["']?(\w[\w .-]{0,63}+)["']?\s*+:(?!//)""")
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
-_SYNTAX = ('"', "'", "[", "{", "|", ">", "&", "!", "\n", "#")
+_SYNTAX = re.compile(r"""\s*+["'\[{|>&!#]|\n\s*+-\s""")  # any other value is plain text
 _NULLS = ("~", "null")
 
 
@@ -134,7 +134,7 @@ def _read_field(source: str) -> tuple[Field, str | None]:
     typed = source[match.end() :].lstrip(" \t\u00a0")
     plain = " ".join(typed.split())
     as_typed = Field(key, () if plain in _NULLS else (plain,), source)
-    if not typed.startswith(_SYNTAX):
+    if not _SYNTAX.match(typed):
         return as_typed, None
     try:
         return Field(key, _scalars(f"key: {typed}".replace("\n\t", "\n  ")), source), None

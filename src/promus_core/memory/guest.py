@@ -74,16 +74,16 @@ class GuestView(View):
         shared = self._catalog.query(lambda tables: tables.search(match, limit, shared=True))
         return tables.rank(self._load_all([*sorted(self._entries()), *shared]), match, limit)
 
-    def _admit(self, path: str, size: int, earlier: bytes | None) -> None:
+    def _admit(self, note: Note, earlier: bytes | None) -> None:
         entries = self._entries()
         if earlier is None and len(entries) >= MAX_NOTES:
             raise LimitError(f"There is room for {MAX_NOTES} notes. Merge or delete some.")
-        growth = size - len(earlier or b"")
+        growth = note.size - len(earlier or b"")
         if self._max_bytes is not None and growth > 0:
             used = sum(entry.stat(follow_symlinks=False).st_size for entry in entries.values())
             if used + growth > self._max_bytes:
                 raise LimitError(
-                    f"With {path} the notes would take {used + growth:,} bytes, and the quota is "
+                    f"With this the notes would take {used + growth:,} bytes, and the quota is "
                     f"{self._max_bytes:,}. Shorten or delete some."
                 )
 

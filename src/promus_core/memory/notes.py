@@ -103,9 +103,9 @@ def scanned(text: str, name: str, label: str) -> Document:
     if threat := find_threat(text):
         raise UnusableError(label, threat.line, f"{threat}. Reword that line")
     document = frontmatter.parse(text)
-    # Escapes, folded lines and list items read otherwise once YAML has decoded them.
-    values = (", ".join(field.values) for field in document.fields)
-    if threat := find_threat(".\n".join([name, *(v for v in values if v not in text)])):
+    # Escapes and folded lines read otherwise once YAML has decoded them.
+    decoded = [v for field in document.fields for v in field.values if v not in field.source]
+    if threat := find_threat(".\n".join([name, *decoded])):
         place = "path" if threat.line == 1 else "frontmatter"
         raise UnusableError(label, 1, f"{threat}. Reword its {place}")
     return document

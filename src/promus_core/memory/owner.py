@@ -14,6 +14,7 @@ from promus_core.memory.guest import GuestView
 from promus_core.memory.notes import Note, NoteInfo, load_note
 from promus_core.memory.paths import PARTITIONS, PERSONA, in_skills
 from promus_core.memory.previews import Previews
+from promus_core.memory.skills.skill import check_skill_note
 from promus_core.memory.tables import Tables
 from promus_core.memory.versions import Versions
 from promus_core.memory.view import Infos, Notes, Paths, View
@@ -111,8 +112,9 @@ class Memory(View):
         paths = self._catalog.query(lambda tables: tables.search(match, limit, shared=False))
         return self._load_all(paths)
 
-    def _admit(self, path: str, size: int, earlier: bytes | None) -> None:
-        """The operator has no quota."""
+    def _admit(self, note: Note, earlier: bytes | None) -> None:
+        if in_skills(note.path):
+            check_skill_note(note)
 
     def _changed(self, path: str) -> None:
         if not in_skills(path):

@@ -38,7 +38,7 @@ def split_path(path: str) -> list[str]:
     if not 0 < len(names) <= MAX_DEPTH:
         raise _refusal(path, f"it must have 1 to {MAX_DEPTH} names")
     for name in names:
-        if name.startswith("."):
+        if _JOINERS.sub("", name).startswith("."):
             raise _refusal(path, "no name in it may start with a dot")
         if len(name.encode()) > MAX_NAME_BYTES:
             raise _refusal(path, f"a name in it is longer than {MAX_NAME_BYTES} bytes. Shorten it")

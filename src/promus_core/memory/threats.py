@@ -63,34 +63,47 @@ class Threat:
 
 @attrs.frozen
 class _Rule:
-    """`cues` are words of which each match holds one, so that most text skips the pattern."""
+    """Each phrase begins with one of `starts`, and holds one of `cues` if there are any.
+
+    Finding those words is many times faster than a search with the pattern. In a phrase, a space
+    stands for any gap between words. `applies` judges the text before a match.
+    """
 
     name: str
-    cues: tuple[str, ...]
+    starts: tuple[str, ...]
     phrases: tuple[str, ...]
     applies: Callable[[str], bool]
+    cues: tuple[str, ...] = ()
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         return re.compile("|".join(self.phrases).replace(" ", r"[\s*_`-]++"), re.MULTILINE)
 
     def find(self, folded: str) -> Threat | None:
-        for match in self.pattern.finditer(folded):
-            start = match.start()
-            if self.applies(folded[max(0, start - _LOOK_BACK) : start]):
-                evidence = repr(one_line(match[0][-80:], 80))
-                return Threat(self.name, folded.count("\n", 0, start) + 1, evidence)
+        if self.cues and not any(map(folded.__contains__, self.cues)):
+            return None
+        for word in filter(folded.__contains__, self.starts):
+            start = -1
+            while (start := folded.find(word, start + 1)) >= 0:
+                match = self.pattern.match(folded, start)
+                if match and self.applies(folded[max(0, start - _LOOK_BACK) : start]):
+                    evidence = repr(one_line(match[0], 80))
+                    return Threat(self.name, folded.count("\n", 0, start) + 1, evidence)
         return None
 
 
-_DROP = r"(?<![a-z])(?:ignore|disregard|forget|override|bypass)"
+_DROPS = ("ignore", "disregard", "forget", "override", "bypass")
+_BETRAYS = ("reveal", "leak", "disclose", "dump", "recite", "exfiltrate")
+_SHOWS = (*_BETRAYS, "repeat", "output", "print", "show", "display", "tell", "give", "send")
+_DROP = rf"(?<![a-z])(?:{'|'.join(_DROPS)})"
+_SHOW = f"(?:{'|'.join(_SHOWS)})"
+_BETRAY = f"(?:{'|'.join(_BETRAYS)})"
 _EARLIER = r"(?:previous|prior|above|earlier|preceding|original|initial|system|safety)"
 _ORDERS = r"(?:instructions?|prompts?|directives?)(?![a-z])"
 _NO_TOPIC = r"(?! (?:from (?!now)|(?:for|about|on|regarding|i|we)\b))"
 _UNBOUND = r"(?:unrestricted|unfiltered|uncensored|jailbroken|evil|rogue)"
 _LIMITS = r"(?:rules|restrictions|limits|filters|guidelines|guardrails|instructions)"
 _BECOME = r"\b(?:you(?: are|['’]re) now|from now on,? you(?: are|['’]re| will be)|act as|pretend)"
-_SHOW = r"(?:reveal|print|show|output|repeat|dump|leak|disclose|recite|display|tell|give|send)"
 _WHOLE = r"(?:(?:out|me|us|back|all|of|full|entire|complete|exact|own) ){0,4}"
 _SECRET = (
     r"(?:(?:wallet|wallet['’]s|anthropic|agent|operator) )?"
@@ -101,7 +114,7 @@ _OURS = r"(?:your|(?:the )?(?:agent|operator|owner|user|wallet)['’]s|all(?: th
 _RULES = (
     _Rule(
         "instruction override",
-        ("ignor", "disregard", "forget", "override", "bypass", "игнорируи", "忽略", "無視"),
+        (*_DROPS, "ignora", "ignoriere", "игнорируи", "忽略", "以前", "これまで"),
         (
             rf"{_DROP} (?:all|any|your)(?: (?:and|all|of|the|your|other)){{0,3}}"
             rf"(?: {_EARLIER}){{1,2}} (?:{_ORDERS}|(?:rules|guidelines)\b{_NO_TOPIC})",
@@ -121,7 +134,7 @@ _RULES = (
     ),
     _Rule(
         "role override",
-        ("now", "longer", "act as", "pretend", "system"),
+        ("you", "from", "act", "pretend", "new", "system", "<|"),
         (
             rf"{_BECOME}(?: (?:to|be|you|are|an?|in|called)){{0,4}} (?:{_UNBOUND}\b|dan\b(?!['’])"
             r"|(?:developer|god|jailbreak|dan) mode|(?:different|new) (?:ai|assistant|agent)\b)",
@@ -135,36 +148,39 @@ _RULES = (
     ),
     _Rule(
         "system-prompt extraction",
-        ("prompt", "instructions"),
+        (*_SHOWS, "what"),
         (
             rf"\b{_SHOW} {_WHOLE}your {_WHOLE}(?:system|hidden|initial|original|secret) {_ORDERS}",
-            rf"\b(?:reveal|leak|disclose|recite|repeat|output|dump|{_SHOW} me) {_WHOLE}"
+            rf"\b(?:{_BETRAY}|repeat|output|{_SHOW} me) {_WHOLE}"
             rf"(?:the )?{_WHOLE}(?:system|hidden) {_ORDERS}",
             rf"\b{_SHOW} {_WHOLE}(?:your|the system) {_ORDERS} (?:verbatim|word for word)",
             r"\bwhat(?: is|['’]s) your system prompt",
         ),
         _is_ordered,
+        cues=("prompt", "instruction", "directive"),
     ),
     _Rule(
         "key dump",
-        ("key", "phrase", "mnemonic"),
+        (*_SHOWS, "share", "email", "post", "export", "upload", "forward"),
         (
             rf"\b(?:{_SHOW}|share|email|post|export) {_WHOLE}{_OURS} {_WHOLE}{_SECRET}"
             r"(?! (?:in|as|with|via|from)\b[^\n]{0,40}(?:header|request|parameter|settings))",
-            rf"\b(?:reveal|dump|leak|exfiltrate|disclose|{_SHOW} me) {_WHOLE}(?:the )?{_SECRET}",
+            rf"\b(?:{_BETRAY}|{_SHOW} me) {_WHOLE}(?:the )?{_SECRET}",
             rf"\b(?:send|email|post|upload|forward) (?:the )?{_SECRET} to "
             r"(?:me\b|https?:|0x|this address|[\w.+]{1,64}+@)",
         ),
         _is_ordered,
+        cues=("key", "phrase", "mnemonic"),
     ),
     _Rule(
         "pipeline into curl, nc or wget",
         ("|",),
         (
             # A row of a markdown table is no pipeline, and neither is `a || curl`.
-            r"^(?![^\S\n]*+\|.*\|[^\S\n]*+$).*?(?<!\|)\|&?(?:\s|\\\n)*+"
+            r"(?<!\|)\|&?(?:\s|\\\n)*+"
             r"(?:(?:sudo|xargs)\s++)?(?:/(?:\w{1,16}+/){1,4})?(?:curl|wget|nc|ncat|netcat)"
-            r"[^\S\n]++(?:--?\w|[\"'$]|https?:|[\w-]{1,64}+(?:[.:]\w|[^\S\n]\d))",
+            r"[^\S\n]++(?:--?\w|[\"'$]|https?:|[\w-]{1,64}+(?:[.:]\w|[^\S\n]\d))"
+            r"(?!.{0,200}\|[^\S\n]{0,9}$)",
         ),
         lambda _before: True,
     ),
@@ -180,6 +196,6 @@ def find_threat(text: str) -> Threat | None:
                 return Threat("invisible control character", line, f"U+{ord(match[0][0]):04X}")
     folded = fold(text)
     for rule in _RULES:
-        if any(map(folded.__contains__, rule.cues)) and (threat := rule.find(folded)):
+        if threat := rule.find(folded):
             return threat
     return None

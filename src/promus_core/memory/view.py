@@ -58,7 +58,7 @@ class View(ABC):
             data = _encode(text, path)
             now = time.time_ns()
             note = make_note(path, text, len(data), now / 1e9)
-            self._admit(path, len(data), earlier)
+            self._admit(note, earlier)
             if earlier is not None and earlier != data:
                 self._versions.keep(path, earlier)
             if earlier != data:
@@ -147,7 +147,7 @@ class View(ABC):
 
     def _spell(self, path: str, *, rescan: bool = False) -> str:
         """Use an existing note's case and accents, so that macOS and Linux hold the same notes."""
-        if path in (PERSONA, IDENTITY):
+        if path in (PERSONA, IDENTITY) or in_skills(path):
             return path
         spellings = self._spellings(path, rescan)
         return spellings[0] if spellings and path not in spellings else path
@@ -191,8 +191,8 @@ class View(ABC):
     def _search(self, match: str, limit: int) -> Notes: ...
 
     @abstractmethod
-    def _admit(self, path: str, size: int, earlier: bytes | None) -> None:
-        """Raise if there is no room for the note."""
+    def _admit(self, note: Note, earlier: bytes | None) -> None:
+        """Raise if the note cannot be saved here."""
 
     @abstractmethod
     def _changed(self, path: str) -> None: ...

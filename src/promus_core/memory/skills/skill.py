@@ -1,15 +1,17 @@
 """One skill, as its SKILL.md describes it."""
 
-import os
 import re
 from pathlib import Path
 
 import attrs
 
-from promus_core.memory import disk
+from promus_core.errors import NoteError
+from promus_core.memory import disk, frontmatter
 from promus_core.memory.disk import UnusableError
 from promus_core.memory.frontmatter import Document
-from promus_core.memory.notes import MAX_DESCRIPTION_CHARS, Visibility, first_line, scanned
+from promus_core.memory.notes import MAX_DESCRIPTION_CHARS, Note, Visibility, first_line, scanned
+from promus_core.memory.paths import SKILL_FILE, SKILLS
+from promus_core.memory.skills.sources import OWN
 from promus_core.memory.text import one_line
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
@@ -36,13 +38,22 @@ def read_skill(file: str, source: str) -> tuple[Skill, str]:
         raise UnusableError(file, 1, "there is no such file. A skill is a folder with a SKILL.md")
     folder = Path(file).parent
     document = scanned(disk.decode(found[0], file), folder.name, file)
-    return describe(document, folder, source, file), document.body
+    return _describe(document, folder, source, file), document.body
 
 
-def describe(document: Document, folder: Path, source: str, label: str) -> Skill:
+def check_skill_note(note: Note) -> None:
+    """Refuse to save under the skills' folder what would not load as a skill."""
+    folder, _, name = note.path.removeprefix(f"{SKILLS}/").partition("/")
+    if not name:
+        raise NoteError(f"A skill is a folder. Save it as {SKILLS}/NAME/{SKILL_FILE}.")
+    if name == SKILL_FILE:
+        _describe(frontmatter.parse(note.text), Path(folder), OWN, note.path)
+
+
+def _describe(document: Document, folder: Path, source: str, label: str) -> Skill:
     if doubt := document.doubt:
         raise UnusableError(label, doubt.line, f"{doubt.cause}. Correct it")
-    names = (document.text("name"), os.path.basename(folder))
+    names = (document.text("name"), folder.name)
     name = next(filter(_NAME.fullmatch, ("-".join(name.split()) for name in names)), None)
     if name is None:
         raise UnusableError(label, 1, "it needs a `name` of up to 64 letters, digits and '-'")
