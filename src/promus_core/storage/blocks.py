@@ -1,0 +1,110 @@
+"""What a block store must do, and the one place where its answers are checked."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from contextlib import AsyncExitStack
+from typing import Protocol
+
+from promus_core.errors import LimitError, StorageError
+
+MAX_BLOCK_BYTES = 1024 * 1024
+
+
+def digest_of(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
+
+
+class BlockStore(Protocol):
+    """Keeps blocks of up to 1 MiB under their 32-byte SHA-256 digests.
+
+    A store checks nothing. When it cannot be reached, it raises `StorageError`.
+    """
+
+    @property
+    def location(self) -> str:
+        """A folder or URL to show to the operator."""
+
+    @property
+    def on_this_machine(self) -> bool:
+        """Whether losing this machine would lose the blocks."""
+
+    async def put(self, blocks: Mapping[bytes, bytes]) -> None:
+        """Return once every block is kept for good. Storing a block again is no error."""
+
+    async def get(self, digests: Collection[bytes]) -> Mapping[bytes, bytes]:
+        """The blocks that the store has. It need not read past `MAX_BLOCK_BYTES + 1` of one."""
+
+    async def aclose(self) -> None: ...
+
+
+class CheckedStore:
+    """Writes to one store, and reads each block from the first store that has it whole."""
+
+    def __init__(self, store: BlockStore, *fallbacks: BlockStore) -> None:
+        self._stores: list[BlockStore] = []
+        for each in (store, *fallbacks):
+            self._stores += each._stores if isinstance(each, CheckedStore) else [each]
+
+    @property
+    def location(self) -> str:
+        return self._stores[0].location
+
+    @property
+    def on_this_machine(self) -> bool:
+        return self._stores[0].on_this_machine
+
+    async def put(self, blocks: Mapping[bytes, bytes]) -> None:
+        if any(len(block) > MAX_BLOCK_BYTES for block in blocks.values()):
+            raise LimitError("A block may hold at most 1 MiB. Split the data.")
+        if blocks:
+            await self._stores[0].put(blocks)
+
+    async def get(self, digests: Collection[bytes]) -> dict[bytes, bytes]:
+        """Every one of the blocks, or else an error."""
+        found, corrupt, outage = await self._search(digests)
+        for digest in digests:
+            if digest in found:
+                continue
+            if outage:
+                raise outage
+            places = " and ".join(store.location for store in self._stores)
+            problem = f"corrupt in {corrupt[digest]}" if digest in corrupt else f"not in {places}"
+            raise StorageError(
+                f"Block {digest.hex()} is {problem}. Use a store that holds the agent's blocks, "
+                "or name a gateway with `promus restore REF --from URL`."
+            )
+        return found
+
+    async def find(self, digests: Collection[bytes]) -> dict[bytes, bytes]:
+        """Those of the blocks that can be had whole. It fails only if a store cannot say."""
+        found, _, outage = await self._search(digests)
+        if outage and len(found) < len(set(digests)):
+            raise outage
+        return found
+
+    async def aclose(self) -> None:
+        async with AsyncExitStack() as stack:
+            for store in self._stores:
+                stack.push_async_callback(store.aclose)
+
+    async def _search(
+        self, digests: Collection[bytes]
+    ) -> tuple[dict[bytes, bytes], dict[bytes, str], StorageError | None]:
+        found: dict[bytes, bytes] = {}
+        corrupt: dict[bytes, str] = {}
+        outage = None
+        for store in self._stores:
+            if not (wanted := set(digests) - found.keys()):
+                break
+            try:
+                answer = await store.get(wanted)
+            except StorageError as error:
+                outage = outage or error
+                continue
+            for digest in wanted & answer.keys():
+                block = answer[digest]
+                if len(block) <= MAX_BLOCK_BYTES and digest_of(block) == digest:
+                    found[digest] = block
+                else:
+                    corrupt[digest] = store.location
+        return found, corrupt, outage
