@@ -1,0 +1,92 @@
+"""Which folders a slot holds, and which paths may be in a snapshot.
+
+A snapshot's path is an area, a slash, and the file's place inside that area's folder.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from promus_core.files import TEMPORARY_PREFIX
+from promus_core.home import AgentFolder
+
+MEMORY = "memory"
+SLOTS = {"agent": (MEMORY,), "user": (MEMORY, "activity", "checkpoint")}
+
+GENERATED_INDEX = f"{MEMORY}/MEMORY.md"
+# Tells a folder whose files were deleted from one that was lost and made anew.
+MARKER = ".promus-synced"
+
+_MAX_PATH_BYTES, _MAX_NAME_BYTES = 768, 255
+_UNSAFE = re.compile(r"/(?:\.{0,2}|\.git)(?:/|\Z)|[\x00-\x1f\x7f\ud800-\udfff]", re.IGNORECASE)
+_IGNORED_NAMES = frozenset(
+    {MARKER, ".git", ".DS_Store", "Thumbs.db", "desktop.ini", "Icon\r", "__pycache__"}
+    | {".idea", ".vscode", ".obsidian", ".trash"}
+)
+_IGNORED_STARTS = (TEMPORARY_PREFIX, "._", ".#", ".~lock.")
+_IGNORED_ENDS = ("~", "#", ".swp", ".swo", ".swx")
+
+
+def area_folders(folder: AgentFolder, slot: str) -> dict[str, Path]:
+    return {
+        area: folder.memory / slot if area == MEMORY else folder.root / area for area in SLOTS[slot]
+    }
+
+
+def in_memory(path: str) -> bool:
+    return path.startswith(f"{MEMORY}/")
+
+
+def shown_path(slot: str, path: str) -> str:
+    """As the memory tools spell it: `user/prefs.md`. Log segments stay `activity/…`."""
+    return slot + path.removeprefix(MEMORY) if in_memory(path) else path
+
+
+def is_ignored(name: str) -> bool:
+    return (
+        name in _IGNORED_NAMES or name.startswith(_IGNORED_STARTS) or name.endswith(_IGNORED_ENDS)
+    )
+
+
+def is_portable(slot: str, path: str) -> bool:
+    """Whether the path stays in its folder, and can be created on any host."""
+    area, slash, _ = path.partition("/")
+    if not slash or area not in SLOTS[slot] or _UNSAFE.search(path):
+        return False
+    encoded = path.encode()
+    return len(encoded) <= _MAX_NAME_BYTES or (
+        len(encoded) <= _MAX_PATH_BYTES and max(map(len, encoded.split(b"/"))) <= _MAX_NAME_BYTES
+    )
+
+
+def collisions(settled: Iterable[str], added: Iterable[str]) -> list[str]:
+    """Those of `added` that a disk which ignores case could not hold beside the paths before."""
+    files = set(map(_fold, settled))
+    folders = {
+        folder for parent in {_parent(file) for file in files} for folder in _and_above(parent)
+    }
+    colliding = []
+    for path in added:
+        folded = _fold(path)
+        parent = _parent(folded)
+        above = [] if parent in folders else _and_above(parent)
+        if folded in files or folded in folders or not files.isdisjoint(above):
+            colliding.append(path)
+        else:
+            files.add(folded)
+            folders.update(above)
+    return colliding
+
+
+def _fold(path: str) -> str:
+    return unicodedata.normalize("NFD", path).casefold()
+
+
+def _parent(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def _and_above(folder: str) -> list[str]:
+    names = folder.split("/")
+    return ["/".join(names[: count + 1]) for count in range(len(names))]
