@@ -1,8 +1,10 @@
 """Settings for networks and the wallet."""
 
+from decimal import Decimal
+
 import attrs
 
-from promus_core.config.checks import positive
+from promus_core.config.checks import optional_decimal, positive
 
 
 @attrs.frozen(kw_only=True)
@@ -12,8 +14,14 @@ class NetworkConfig:
     chain_id: int | None = attrs.field(default=None, validator=positive)
     rpc_url: str | None = None
     explorer: str | None = None
+    mainnet: bool | None = None
+    """Whether its coins are worth money. For a chain that is not built in, assume that they are."""
 
 
 @attrs.frozen(kw_only=True)
 class WalletConfig:
     receipt_timeout_seconds: float = attrs.field(default=60, validator=positive)
+    max_fee_gwei: Decimal = attrs.field(
+        default=Decimal(100), converter=optional_decimal, validator=positive
+    )
+    """No transaction is signed, or signed again, at a higher price per gas."""

@@ -1,0 +1,107 @@
+"""The networks that Promus knows, and those that a config adds."""
+
+import os
+
+import attrs
+
+from promus_core.chain.values import ETHER
+from promus_core.config import NetworkConfig, Settings, suggestion
+from promus_core.errors import ConfigError
+
+
+@attrs.frozen
+class Network:
+    name: str
+    chain_id: int
+    rpc_url: str | None = attrs.field(default=None, repr=False)  # it may hold a key
+    explorer: str | None = None
+    mainnet: bool = False
+    faucet: bool = False
+    gas_money: int = 5 * ETHER // 1000
+    """The wei that a new agent gets from its operator."""
+    storage: str = "ipfs"
+    """The block store to use unless another is chosen."""
+
+    def transaction_url(self, transaction: str) -> str | None:
+        return self._link(f"tx/{transaction}")
+
+    def address_url(self, address: str) -> str | None:
+        return self._link(f"address/{address}")
+
+    def _link(self, path: str) -> str | None:
+        return f"{self.explorer.rstrip('/')}/{path}" if self.explorer else None
+
+
+# The id spells PROMUS on a phone's keypad.
+DEVNET = Network("devnet", 776687, faucet=True, gas_money=ETHER, storage="local")
+
+_BUILT_IN = (
+    DEVNET,
+    Network("anvil", 31337, "http://127.0.0.1:8545"),
+    Network(
+        "arbitrum-sepolia",
+        421614,
+        "https://sepolia-rollup.arbitrum.io/rpc",
+        "https://sepolia.arbiscan.io",
+    ),
+    Network(
+        "robinhood-testnet",
+        46630,
+        "https://rpc.testnet.chain.robinhood.com",
+        "https://explorer.testnet.chain.robinhood.com",
+    ),
+    Network(
+        "arbitrum-one", 42161, "https://arb1.arbitrum.io/rpc", "https://arbiscan.io", mainnet=True
+    ),
+    Network(
+        "sepolia",
+        11155111,
+        "https://ethereum-sepolia-rpc.publicnode.com",
+        "https://sepolia.etherscan.io",
+    ),
+)
+
+
+def known_networks(config: Settings) -> dict[str, Network]:
+    networks = {network.name: network for network in _BUILT_IN}
+    for name, settings in config.networks.items():
+        networks[name.lower()] = _configured(name.lower(), settings, networks.get(name.lower()))
+    return networks
+
+
+def find_network(config: Settings, which: str | int | None = None) -> Network:
+    """The network with this name or chain id, else the config's, else the devnet.
+
+    `PROMUS_RPC_URL` replaces its endpoint.
+    """
+    networks = known_networks(config)
+    if isinstance(which, int):
+        name = _name_of(which, networks, preferred=[config.network or "", *config.networks])
+    else:
+        name = (which or config.network or DEVNET.name).strip().lower()
+    if name not in networks:
+        raise ConfigError(f"There is no network {name!r}. {suggestion(name, networks)}")
+    url = os.environ.get("PROMUS_RPC_URL", "").strip()
+    return attrs.evolve(networks[name], rpc_url=url) if url else networks[name]
+
+
+def _name_of(chain_id: int, networks: dict[str, Network], preferred: list[str]) -> str:
+    for name in [*map(str.lower, preferred), *networks]:
+        if name in networks and networks[name].chain_id == chain_id:
+            return name
+    raise ConfigError(
+        f"No known network has chain id {chain_id}. "
+        "Add one to config.toml as [networks.NAME], with chain_id and rpc_url."
+    )
+
+
+def _configured(name: str, settings: NetworkConfig, built_in: Network | None) -> Network:
+    if built_in and settings.chain_id not in (None, built_in.chain_id):
+        raise ConfigError(
+            f"networks.{name}: {name} is chain {built_in.chain_id}, not {settings.chain_id}. "
+            "Give the other chain another name."
+        )
+    if not built_in and settings.chain_id is None:
+        raise ConfigError(f"networks.{name} has no chain_id. Add it to config.toml.")
+    given = attrs.asdict(settings, filter=lambda _field, value: value is not None)
+    return attrs.evolve(built_in or Network(name, 0, mainnet=True), **given)
