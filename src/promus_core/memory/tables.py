@@ -69,8 +69,8 @@ class Tables(Database):
 
     def replace(self, paths: Sequence[str], readings: Sequence[Reading]) -> None:
         """Drop what is known of `paths`, and record `readings`. Call it in a transaction."""
-        sql = "SELECT id FROM files WHERE path = ?"
-        old = sorted(row for path in paths for row in self.execute(sql, (os.fsencode(path),)))
+        sql = f"SELECT id FROM files WHERE path IN ({','.join('?' * len(paths))}) ORDER BY id"
+        old = self.execute(sql, [os.fsencode(path) for path in paths])
         for table in ("files", "problems", "notes"):
             self.execute_many(f"DELETE FROM {table} WHERE id = ?", old)
         for table in ("words", "shared_words"):
