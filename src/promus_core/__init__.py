@@ -1,1 +1,9 @@
-"""The Promus SDK."""
+"""The Promus SDK: agents with a token, encrypted memory and a wallet.
+
+The public names are listed in `__init__.pyi`. Each loads on first use, so that a program pays
+only for the libraries that it needs.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -105,12 +105,11 @@ class Approvals:
         """`rule` names what a lasting answer covers, and `yes` is what a plain True means."""
         if rule is not None and self._stands(request, rule):
             return Verdict(True, "approved earlier")
-        answer = await self._answer(request)
+        answer = await self._answer(request, yes)
         if isinstance(answer, Verdict):
             decision, verdict = Decision.DENY, answer
         else:
-            decision = yes if answer is True else answer
-            verdict = Verdict(True, "approved")
+            decision, verdict = answer, Verdict(True, "approved")
         if rule is not None and decision in (Decision.SESSION, Decision.ALWAYS):
             self._keep(request, rule, decision)
         self._log.record(
@@ -138,8 +137,8 @@ class Approvals:
             (principal.key, session, rule),
         )
 
-    async def _answer(self, request: ApprovalRequest) -> Verdict | Decision | bool:
-        """A yes as the approver gave it, or the verdict for a no."""
+    async def _answer(self, request: ApprovalRequest, yes: Decision) -> Decision | Verdict:
+        """The kind of yes, or the verdict for a no."""
         if self._approver is None:
             return Verdict(False, "it needs the operator's approval, and nobody is there to ask")
         expired = Verdict(False, "the operator did not answer in time")
@@ -155,7 +154,9 @@ class Approvals:
         # The loop's own clock stops while a laptop sleeps.
         if self._clock.now() - asked_at > self._expiry_seconds:
             return expired
-        if answer is True or answer in (Decision.ONCE, Decision.SESSION, Decision.ALWAYS):
+        if answer is True:
+            return yes
+        if isinstance(answer, Decision) and answer is not Decision.DENY:
             return answer
         return Verdict(False, "the operator said no")
 

@@ -1,5 +1,6 @@
 """The time that an agent lives by, which tests can move."""
 
+import asyncio
 import time
 
 DAY = 86_400
@@ -13,3 +14,6 @@ class Clock:
 
     def today(self) -> int:
         return int(self.now() // DAY)
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)

@@ -34,7 +34,7 @@ class Notices:
         state.migrate("notices", _SCHEMA)
         self._state = state
         self._clock = clock
-        self.on_new: Callable[[], None] = lambda: None
+        self.on_new: Callable[[], object] = lambda: None
 
     def notify(self, condition: str, message: str) -> None:
         """Tell the operator, unless this condition was raised before and not resolved since."""

@@ -28,9 +28,9 @@ class Services:
             raise PluginError(f"Two plugins offer the service {service.__name__}. Disable one.")
         self._factories[service] = factory
 
-    def lend(self, *instances: object) -> None:
-        """Offer objects that somebody else owns, each by its type."""
-        self._given.update({type(instance): instance for instance in instances})
+    def lend(self, instance: object, as_type: type | None = None) -> None:
+        """Offer an object that somebody else owns."""
+        self._given[as_type or type(instance)] = instance
 
     def require(self, service: Callable[..., T]) -> T:
         # Not type[T], which type checkers refuse to fill with a protocol.
@@ -47,6 +47,10 @@ class Services:
                     )
                 self._built[key] = self._factories[key]()
             return cast(T, self._built[key])
+
+    def having(self, method: str) -> list[Any]:
+        """Every added service whose type has this method, built if need be."""
+        return [self.require(kind) for kind in list(self._factories) if hasattr(kind, method)]
 
     async def aclose(self) -> None:
         """Close in reverse order, so that each service outlives those built on it."""

@@ -31,7 +31,7 @@ _RAW_STREAM = anthropic.AsyncStream[object]
 
 
 class ClaudeBrain:
-    """Reads `ANTHROPIC_API_KEY`, `ANTHROPIC_MODEL` and `ANTHROPIC_BASE_URL` unless told otherwise."""
+    """What is not given comes from `ANTHROPIC_API_KEY`, `_MODEL` and `_BASE_URL`."""
 
     def __init__(
         self,

@@ -1,0 +1,3 @@
+from promus_cli import main
+
+main()

@@ -1,0 +1,79 @@
+"""The top-level command. It imports a subcommand only to run it, so that `--help` is instant."""
+
+import gc
+import importlib
+from types import ModuleType
+from typing import Any
+
+import click
+
+from promus_cli.catalog import COMMANDS
+
+
+def _load(module: str) -> ModuleType:
+    """Import with the collector paused: it would scan the libraries' objects again and again."""
+    gc.disable()
+    try:
+        return importlib.import_module(f"promus_cli.{module}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+class _Promus(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        _load("environment").prepare()
+        command: click.Command
+        if cmd_name in COMMANDS:
+            command = getattr(_load(f"commands.{cmd_name}"), cmd_name)
+        else:
+            command = _load("plugin_commands").find(cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            _load("failures").report_if_expected(error)
+            raise
+
+
+def _print_version(ctx: click.Context, _option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        click.echo(f"promus {importlib.import_module('promus_core.version').__version__}")
+        ctx.exit()
+
+
+@click.group(
+    "promus",
+    cls=_Promus,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Enabled plugins may add commands: `promus plugins list` shows them.",
+)
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_version,
+    help="Show the version and exit.",
+)
+@click.pass_context
+def promus(ctx: click.Context) -> None:
+    """AI agents that outlive their host. With no command, opens the chat."""
+    if ctx.invoked_subcommand is None:
+        chat = promus.get_command(ctx, "chat")
+        assert chat is not None
+        ctx.invoke(chat)
+
+
+def main() -> None:
+    promus(prog_name="promus")

@@ -1,0 +1,34 @@
+"""What the core itself offers, through the same hooks as any plugin."""
+
+import pkgutil
+
+from promus_core.brain import Brain
+from promus_core.config import Config
+from promus_core.hookspecs import FactoryRegistry, hookimpl
+from promus_core.storage import BlockStore, open_ipfs, open_local
+from promus_core.tools import ToolRegistry
+from promus_core.turn import register_own_tools
+
+name = "core"
+
+
+@hookimpl
+def register_tools(tools: ToolRegistry) -> None:
+    register_own_tools(tools)
+
+
+@hookimpl
+def register_storage_backends(backends: FactoryRegistry[BlockStore]) -> None:
+    backends.add("local", open_local)
+    backends.add("ipfs", open_ipfs)
+
+
+@hookimpl
+def register_brains(brains: FactoryRegistry[Brain]) -> None:
+    brains.add("anthropic", _open_claude)
+
+
+def _open_claude(config: Config) -> Brain:
+    # By name, since the SDK takes most of a second to import and many commands never think.
+    brain: Brain = pkgutil.resolve_name("promus_core.brain.claude:ClaudeBrain")(config.brain)
+    return brain

@@ -1,0 +1,51 @@
+"""Syncs in the background, so that no turn waits for the chain."""
+
+import asyncio
+import importlib
+import logging
+
+from promus_core.errors import PromusError
+from promus_core.events import next_pause
+from promus_core.runtime.wiring import Parts
+from promus_core.snapshot import count_unsynced
+
+logger = logging.getLogger(__name__)
+
+_BEHIND = "core:sync behind"
+_SHORTEST_PAUSE_SECONDS = 1
+
+
+class AutoSync:
+    """It watches the folders, so it also sees hand edits and other processes' notes."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._settings = parts.config.sync
+
+    async def run(self) -> None:
+        clock, setback = self._parts.clock, 0.0
+        log_synced_at = clock.now()
+        while True:
+            await clock.sleep(max(self._settings.delay_seconds, _SHORTEST_PAUSE_SECONDS) + setback)
+            log_is_due = clock.now() - log_synced_at >= self._settings.log_interval_seconds
+            if await self.catch_up(log_too=log_is_due):
+                setback = 0
+                log_synced_at = clock.now() if log_is_due else log_synced_at
+            else:
+                setback = next_pause(setback)
+
+    async def catch_up(self, *, log_too: bool = False) -> bool:
+        """Sync if there is reason to. A failure becomes a notice, and gives False."""
+        try:
+            unsynced = await asyncio.to_thread(count_unsynced, self._parts.config.folder)
+            if unsynced.files or (log_too and unsynced.log):
+                await asyncio.to_thread(importlib.import_module, "promus_core.runtime.body")
+                await self._parts.body.sync()
+            self._parts.notices.resolve(_BEHIND)
+        except Exception as error:
+            if not isinstance(error, PromusError):
+                logger.exception("A sync failed")
+            message = f"Memory is safe on this host but not synced. {error}"
+            self._parts.notices.notify(_BEHIND, message)
+            return False
+        return True

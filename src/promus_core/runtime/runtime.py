@@ -1,0 +1,271 @@
+"""A running agent."""
+
+import asyncio
+import shutil
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+
+from promus_core.activity import ActivityLog
+from promus_core.approvals import Approvals, Approver
+from promus_core.brain import Brain
+from promus_core.clock import Clock
+from promus_core.config import Config
+from promus_core.errors import ConfigError, PromusError
+from promus_core.memory import Memory, Skills
+from promus_core.principals import OPERATOR, Operator, Principal
+from promus_core.runtime.autosync import AutoSync
+from promus_core.runtime.relay import Channel, NoticeRelay
+from promus_core.runtime.serving import Server
+from promus_core.runtime.status import Status, read_status
+from promus_core.runtime.wiring import Parts
+from promus_core.turn import Event, OutputFormat, Reply, Sessions, TurnRequest, TurnStream
+
+if TYPE_CHECKING:
+    from promus_core.identity import SyncResult
+    from promus_core.wallet import Wallet
+
+T = TypeVar("T")
+
+
+class Runtime:
+    """Use it with `async with`. Several can share a process, and several processes one agent.
+
+    Args:
+        instructions: The host application's part of the system prompt.
+        tools: Typed functions, offered to the operator and to guests.
+        plugins: Names or plugin objects, in place of the config's.
+        brain: A model provider, in place of the config's. The caller closes it.
+        approve: Answers for the operator. Without it, every question is answered no.
+        notify: Receives what the operator should know, once for each condition.
+        auto_sync: Whether memory syncs in the background and on exit.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        *,
+        instructions: str | None = None,
+        tools: Iterable[Callable[..., Any]] = (),
+        plugins: Iterable[object] | None = None,
+        brain: Brain | None = None,
+        approve: Approver | None = None,
+        notify: Channel | None = None,
+        auto_sync: bool = True,
+        clock: Clock | None = None,
+    ) -> None:
+        self.config = config
+        self._build = partial(
+            Parts,
+            config=config,
+            instructions=instructions,
+            tools=tools,
+            plugins=plugins,
+            brain=brain,
+            approve=approve,
+            clock=clock or Clock(),
+        )
+        self._notify = notify
+        self._auto_sync = auto_sync and config.identity is not None
+        self._launch_folder: Path | None = None
+        self._opened: Parts | None = None
+        self._tasks: dict[asyncio.Task[Any], Principal | None] = {}
+
+    async def __aenter__(self) -> Self:
+        if self._opened is not None:
+            raise ConfigError("This Runtime is already open. Enter it once, and share it.")
+        with suppress(FileNotFoundError):  # the folder was deleted under the process
+            self._launch_folder = Path.cwd()
+        async with AsyncExitStack() as exits:
+            parts = self._build(exits)
+            self._relay = NoticeRelay(parts.notices, parts.locks)
+            self._relay.channels += [self._notify] if self._notify else []
+            exits.push_async_callback(self._relay.flush)
+            if self._auto_sync:
+                exits.push_async_callback(AutoSync(parts).catch_up)
+            exits.push_async_callback(self._stop_all)
+            self._opened = parts
+            self._spawn(self._relay.run())
+            if self._auto_sync:
+                self._spawn(AutoSync(parts).run())
+            self._exits = exits.pop_all()
+        return self
+
+    async def __aexit__(self, *_exception: object) -> None:
+        await self._exits.aclose()
+
+    @property
+    def memory(self) -> Memory:
+        """The operator's notes. `memory.view(principal)` gives anyone else's."""
+        return self._parts.memory
+
+    @property
+    def skills(self) -> Skills:
+        return self._parts.skills
+
+    @property
+    def sessions(self) -> Sessions:
+        return self._parts.sessions
+
+    @property
+    def activity(self) -> ActivityLog:
+        return self._parts.log
+
+    @property
+    def approvals(self) -> Approvals:
+        return self._parts.approvals
+
+    @property
+    def wallet(self) -> "Wallet":
+        return self._parts.body.wallet
+
+    @property
+    def plugin_problems(self) -> dict[str, str]:
+        """Why each plugin that failed to load was left out."""
+        return self._parts.plugins.problems
+
+    def require(self, service: Callable[..., T]) -> T:
+        """A service of the core or of a plugin, as `ctx.require` gives it."""
+        return self._parts.services.require(service)
+
+    @overload
+    async def ask(
+        self, text: str, *, session: str | None = ..., principal: Principal = ..., output: type[T]
+    ) -> Reply[T]: ...
+    @overload
+    async def ask(
+        self,
+        text: str,
+        *,
+        session: str | None = ...,
+        principal: Principal = ...,
+        output: None = ...,
+    ) -> Reply[None]: ...
+    async def ask(
+        self,
+        text: str,
+        *,
+        session: str | None = None,
+        principal: Principal = OPERATOR,
+        output: type[Any] | None = None,
+    ) -> Reply[Any]:
+        """Run one turn. With no `session`, it starts a new one, which the reply names."""
+        return await self._run_turn(self._request(text, session, principal, output))
+
+    def stream(
+        self,
+        text: str,
+        *,
+        session: str | None = None,
+        principal: Principal = OPERATOR,
+        output: type[Any] | None = None,
+    ) -> TurnStream:
+        """Like `ask`, as events. The last is `TurnFinished`, which holds the reply."""
+        request = self._request(text, session, principal, output)
+        return TurnStream(lambda emit: self._start_turn(request, emit))
+
+    async def serve(self) -> None:
+        """Run the listeners and answer their messages, until cancelled or closed.
+
+        One process does this for an agent. Another that calls it waits, and takes over.
+        """
+        serving = self._spawn(self._serve(self._parts))
+        with suppress(_Stopped):
+            await _outcome(serving)
+
+    async def sync(self, *, discard_local: bool = False) -> "SyncResult":
+        """Publish memory and the log now, and take in what other hosts published."""
+        return await self._parts.body.sync(discard_local=discard_local)
+
+    async def status(self) -> Status:
+        return await read_status(self._parts)
+
+    async def forget(self, principal: Principal) -> None:
+        """Erase a guest's or peer's sessions, notes, files and waiting messages."""
+        if isinstance(principal, Operator):
+            raise ConfigError("Only a guest or a peer can be forgotten.")
+        parts = self._parts
+        parts.queue.forget(principal)
+        await _stop([task for task, whose in self._tasks.items() if whose == principal])
+        await parts.sessions.delete_all(principal)
+        parts.approvals.revoke(principal)
+        for service in parts.services.having("forget"):
+            service.forget(principal)
+        parts.memory.forget(principal)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.config.folder.workspace(principal))
+        parts.state.scrub()
+        parts.log.record("forget", principal=principal.key)
+
+    @property
+    def _parts(self) -> Parts:
+        if self._opened is None:
+            raise ConfigError("The agent is not open. Use `async with Runtime(...) as agent`.")
+        return self._opened
+
+    def _request(
+        self, text: str, session: str | None, principal: Principal, output: type[Any] | None
+    ) -> TurnRequest:
+        return TurnRequest(
+            text=text,
+            session=session,
+            principal=principal,
+            output=None if output is None else OutputFormat(output),
+            launch_folder=self._launch_folder,
+        )
+
+    def _start_turn(
+        self, request: TurnRequest, emit: Callable[[Event], None]
+    ) -> "asyncio.Task[Reply[Any]]":
+        return self._spawn(self._parts.engine.run(request, emit), request.principal)
+
+    async def _run_turn(self, request: TurnRequest) -> Reply[Any]:
+        return await _outcome(self._start_turn(request, lambda _event: None))
+
+    async def _serve(self, parts: Parts) -> None:
+        server = Server(parts.listeners(), parts.queue, parts.notices, parts.clock, self._run_turn)
+        async with parts.locks.hold("serve"):
+            own = self._relay.channels
+            self._relay.channels = own + server.channels()
+            self._relay.wake()
+            try:
+                await server.run()
+            finally:
+                self._relay.channels = own
+
+    def _spawn(
+        self, work: Coroutine[Any, Any, T], principal: Principal | None = None
+    ) -> "asyncio.Task[T]":
+        task = asyncio.create_task(work)
+        self._tasks[task] = principal
+        task.add_done_callback(self._tasks.pop)
+        return task
+
+    async def _stop_all(self) -> None:
+        self._opened = None
+        # Serving stops first, or it would take its turns' cancellation for their failure.
+        await _stop([task for task, principal in self._tasks.items() if principal is None])
+        await _stop(list(self._tasks))
+
+
+class _Stopped(PromusError):
+    pass
+
+
+async def _outcome(task: "asyncio.Task[T]") -> T:
+    """Await a task, without passing its cancellation off as the caller's own."""
+    try:
+        return await task
+    except asyncio.CancelledError:
+        caller = asyncio.current_task()
+        if caller and caller.cancelling():
+            raise
+        raise _Stopped("The turn was stopped before it finished.") from None
+
+
+async def _stop(tasks: list["asyncio.Task[Any]"]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,40 @@
+"""Sessions, the turn loop, and compaction."""
+
+from promus_core.turn.budget import DailyLimitError
+from promus_core.turn.engine import Engine, TurnRequest
+from promus_core.turn.events import (
+    Compacted,
+    Event,
+    Reply,
+    ToolFinished,
+    ToolStarted,
+    TurnFinished,
+)
+from promus_core.turn.messages import result_text
+from promus_core.turn.output import OutputFormat
+from promus_core.turn.own_tools import register_own_tools
+from promus_core.turn.prefix import PrefixBuilder
+from promus_core.turn.session_search import SessionHit
+from promus_core.turn.sessions import SessionInfo, Sessions, TranscriptLine
+from promus_core.turn.stream import TurnStream
+
+__all__ = [
+    "Compacted",
+    "DailyLimitError",
+    "Engine",
+    "Event",
+    "OutputFormat",
+    "PrefixBuilder",
+    "Reply",
+    "SessionHit",
+    "SessionInfo",
+    "Sessions",
+    "ToolFinished",
+    "ToolStarted",
+    "TranscriptLine",
+    "TurnFinished",
+    "TurnRequest",
+    "TurnStream",
+    "register_own_tools",
+    "result_text",
+]

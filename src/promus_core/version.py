@@ -1,0 +1,3 @@
+"""The version of the core. A test keeps it equal to that of every distribution."""
+
+__version__ = "0.1.0"
