@@ -6,7 +6,7 @@ from typing import Any
 from eth_abi.exceptions import DecodingError
 
 from promus_core.chain.abi import Member
-from promus_core.chain.contracts import Call
+from promus_core.chain.contracts import CONTRACTS, Call
 from promus_core.chain.errors import Reverted, RpcError
 from promus_core.chain.values import from_hex, one_line, to_hex
 
@@ -32,7 +32,8 @@ def as_revert(error: RpcError, call: Call) -> Reverted | None:
     carried = error.data.get("data") if isinstance(error.data, dict) else error.data
     found = _BYTES.search(carried) if isinstance(carried, str) else None
     data = from_hex(found[0]) if found else b""
-    for member in (_ERROR, _PANIC, *(call.contract.errors if call.contract else ())):
+    contracts = (call.contract,) if call.contract else CONTRACTS
+    for member in (_ERROR, _PANIC, *(known for each in contracts for known in each.errors)):
         if data[:4] == member.selector:
             try:
                 arguments = member.inputs.decode(data[4:])

@@ -1,0 +1,83 @@
+"""Puts contracts at their CREATE2 addresses. Anyone may, once for each chain."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from promus_core.chain import CONTRACTS, DEPLOYER, Artifact, Chain, Contract, Receipt
+from promus_core.errors import ChainError, ConfigError
+from promus_core.wallet.operator import OperatorWallet
+
+
+@attrs.frozen
+class DeployPlan:
+    missing: tuple[Contract, ...]
+    likely_cost: int
+    highest_cost: int
+
+
+async def plan_deploy(
+    chain: Chain, operator: OperatorWallet, contracts: Sequence[Contract] = CONTRACTS
+) -> DeployPlan:
+    """What `deploy` would do, and its cost in wei. Signs nothing."""
+    missing = await _missing(chain, contracts)
+    quotes = [await operator.quote(_artifact(contract).deployment) for contract in missing]
+    return DeployPlan(
+        missing, sum(quote.likely for quote in quotes), sum(quote.most for quote in quotes)
+    )
+
+
+async def deploy(
+    chain: Chain, operator: OperatorWallet, contracts: Sequence[Contract] = CONTRACTS
+) -> dict[str, Receipt]:
+    """Deploy those that are missing, in order, and return their receipts by name."""
+    receipts = {}
+    for contract in await _missing(chain, contracts):
+        await chain.top_up(operator.address)
+        try:
+            receipts[contract.name] = await _send(chain, operator, contract)
+        except ChainError:
+            if not await _is_deployed(chain, contract):  # or else somebody got there first
+                raise
+        else:
+            if not await _is_deployed(chain, contract):
+                raise ChainError(
+                    f"{contract.name} was deployed in {receipts[contract.name].hash}, but the node "
+                    f"shows no code at {contract.address} yet. Run `promus deploy` again to check."
+                )
+    return receipts
+
+
+async def _send(chain: Chain, operator: OperatorWallet, contract: Contract) -> Receipt:
+    # The nonce makes a repeat find a deployment that is still pending, and pass over a failed one.
+    intent = f"deploy:{contract.address}:{await chain.nonce(operator.address)}"
+    genesis = await chain.block(0)  # a local chain that restarts keeps its id, but not this
+    return await operator.send(
+        _artifact(contract).deployment, f"{intent}:{genesis and genesis.hash}"
+    )
+
+
+async def _missing(chain: Chain, contracts: Sequence[Contract]) -> tuple[Contract, ...]:
+    missing = tuple([each for each in contracts if not await _is_deployed(chain, each)])
+    if missing and not await chain.code(DEPLOYER):
+        raise ChainError(
+            f"{chain.network.name} lacks the CREATE2 deployer at {DEPLOYER}. Install it first, "
+            "as github.com/Arachnid/deterministic-deployment-proxy describes."
+        )
+    return missing
+
+
+async def _is_deployed(chain: Chain, contract: Contract) -> bool:
+    code = await chain.code(contract.address)
+    if code and not _artifact(contract).matches(code):
+        raise ChainError(
+            f"The code at {contract.address} on {chain.network.name} is not {contract.name}'s. "
+            "Do not use this endpoint: set PROMUS_RPC_URL to another."
+        )
+    return bool(code)
+
+
+def _artifact(contract: Contract) -> Artifact:
+    if contract.artifact is None:
+        raise ConfigError(f"{contract.name} has no code to deploy. Use `Contract.from_artifact`.")
+    return contract.artifact
