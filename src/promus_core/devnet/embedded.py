@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from promus_core.chain import DEVNET, Chain, HttpEndpoint, find_network, parse_address
 from promus_core.config import Config
 from promus_core.devnet.folder import DevnetFolder
-from promus_core.errors import ConfigError
+from promus_core.errors import ConfigError, StorageError
 from promus_core.home import devnet_folder
 
 if TYPE_CHECKING:
@@ -64,7 +65,15 @@ class Devnet:
         await self._run(self.folder.erase)
 
     async def _run(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        except (StorageError, sqlite3.DatabaseError) as error:
+            # SQLite's subclasses are for other troubles, such as a full disk.
+            if type(cause := error.__cause__ or error) is not sqlite3.DatabaseError:
+                raise
+            raise StorageError(
+                f"{self.folder.chain_file} is damaged: {cause}. Run `promus devnet reset`."
+            ) from error
 
     def _open_node(self) -> "Node":
         if self._node and self._node.was_erased():

@@ -1,7 +1,6 @@
 """The JSON-RPC methods."""
 
 import os
-import sqlite3
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,6 @@ from promus_core.devnet import evm
 from promus_core.devnet.evm import Message, Refusal
 from promus_core.devnet.history import Head, History, Json
 from promus_core.devnet.miner import Miner
-from promus_core.errors import StorageError
 
 _LONGEST_FEE_HISTORY = 1024
 _BAD_PARAMETERS = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
@@ -66,10 +64,6 @@ class Node:
             return {"error": Refusal(str(error)).error}
         except _BAD_PARAMETERS as error:
             return {"error": Refusal(f"invalid params: {error}", -32602).error}
-        except sqlite3.DatabaseError as error:
-            raise StorageError(
-                f"{self._history.path} is damaged: {error}. Run `promus devnet reset`."
-            ) from error
 
     def was_erased(self) -> bool:
         try:
