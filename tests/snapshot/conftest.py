@@ -29,7 +29,8 @@ class Host:
         return count_unsynced(self.folder)
 
     async def pull(self, **options):
-        base = (await self.copy.baseline()).baseline
+        await self.copy.finish_pull()
+        base = await self.copy.baseline()
         changes = await self.copy.changes(base)
         return await self.copy.pull(base, changes, self.heads, Position(), **options)
 

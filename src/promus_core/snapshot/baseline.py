@@ -43,7 +43,16 @@ class Baseline(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, folder: AgentFolder) -> Self:
         """With none on record every file counts as new, and a merge deletes nothing."""
-        return load(record_path(folder, "baseline"), cls) or cls()
+        return load(baseline_file(folder), cls) or cls()
+
+
+def baseline_file(folder: AgentFolder) -> Path:
+    return record_path(folder, "baseline")
+
+
+def has_history(folder: AgentFolder) -> bool:
+    """Whether this folder has published or pulled a snapshot, or has begun to."""
+    return any(record_path(folder, name).exists() for name in ("baseline", "draft", "plans"))
 
 
 def record_path(folder: AgentFolder, name: str) -> Path:

@@ -52,7 +52,7 @@ class _Plans(msgspec.Struct):
 
 
 class WorkingCopy:
-    """The caller holds the agent's sync lock, and starts with `baseline()`."""
+    """The caller holds the agent's sync lock, and starts with `finish_pull`."""
 
     def __init__(self, folder: AgentFolder, vaults: Mapping[str, Vault]) -> None:
         self._folder = folder
@@ -62,10 +62,12 @@ class WorkingCopy:
             record_path(folder, name) for name in ("baseline", "draft", "incoming", "plans")
         )
 
-    async def baseline(self) -> Pulled:
-        """What is known to be published, after finishing any pull that a crash cut short."""
-        conflicts = await _on_disk(self._finish_pull)
-        return Pulled(await _on_disk(Baseline.of, self._folder), 0, conflicts)
+    async def finish_pull(self) -> tuple[Conflict, ...]:
+        """Complete a pull that a crash cut short, or clear up after one that had moved nothing."""
+        return await _on_disk(self._finish_pull)
+
+    async def baseline(self) -> Baseline:
+        return await _on_disk(Baseline.of, self._folder)
 
     async def changes(self, base: Baseline) -> dict[str, Changes]:
         """Also brings the stamps of `base` up to date, so that touched files are read only once."""
@@ -98,7 +100,7 @@ class WorkingCopy:
                 slots[slot] = await _on_disk(self._after_pull, old, tree, plans[slot], arrivals)
                 files += sum(map(in_memory, [*arrivals.gathered, *plans[slot].deletions]))
         except BaseException:
-            await _on_disk(self._finish_pull)  # with no plans on record, this only clears up
+            await self.finish_pull()  # with no plans on record, this only clears up
             raise
         merged = Baseline(position, slots)
         return Pulled(merged, files, await _on_disk(self._commit_pull, merged, _Plans(plans)))

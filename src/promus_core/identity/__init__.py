@@ -1,0 +1,26 @@
+"""An agent's token and keys: minting it, syncing its memory, and bringing it back."""
+
+from promus_core.identity.access import OpenStore
+from promus_core.identity.host_keys import wallet_key
+from promus_core.identity.inspection import FileView, Inspection, SlotView, inspect
+from promus_core.identity.minting import mint
+from promus_core.identity.restoring import Restored, restore
+from promus_core.identity.status import ChainStatus, chain_status
+from promus_core.identity.syncing import Syncer, SyncResult, open_syncer
+
+__all__ = [
+    "ChainStatus",
+    "FileView",
+    "Inspection",
+    "OpenStore",
+    "Restored",
+    "SlotView",
+    "SyncResult",
+    "Syncer",
+    "chain_status",
+    "inspect",
+    "mint",
+    "open_syncer",
+    "restore",
+    "wallet_key",
+]
