@@ -12,6 +12,7 @@ from .brain import TextDelta as TextDelta
 from .brain import ThinkingDelta as ThinkingDelta
 from .brain import Usage as Usage
 from .brain.claude import ClaudeBrain as ClaudeBrain
+from .chain import Chain as Chain
 from .config import ApprovalsConfig as ApprovalsConfig
 from .config import BrainConfig as BrainConfig
 from .config import Compaction as Compaction
@@ -20,6 +21,7 @@ from .config import Grant as Grant
 from .config import Limits as Limits
 from .config import list_agents as list_agents
 from .context import PluginContext as PluginContext
+from .devnet import Devnet as Devnet
 from .errors import BrainError as BrainError
 from .errors import ChainError as ChainError
 from .errors import ConfigError as ConfigError
@@ -39,6 +41,7 @@ from .hookspecs import Registry as Registry
 from .hookspecs import ServiceRegistry as ServiceRegistry
 from .hookspecs import SkillRegistry as SkillRegistry
 from .hookspecs import hookimpl as hookimpl
+from .identity import SyncResult as SyncResult
 from .notices import Notice as Notice
 from .plugins.manage import disable_plugin as disable_plugin
 from .plugins.manage import enable_plugin as enable_plugin
@@ -51,6 +54,9 @@ from .principals import Principal as Principal
 from .runtime import BlockingRuntime as BlockingRuntime
 from .runtime import Runtime as Runtime
 from .runtime import Status as Status
+from .runtime.lifecycle import create_agent as create_agent
+from .runtime.lifecycle import inspect_agent as inspect_agent
+from .runtime.lifecycle import restore_agent as restore_agent
 from .storage import BlockStore as BlockStore
 from .tools import Access as Access
 from .tools import Image as Image
@@ -65,3 +71,4 @@ from .turn import ToolFinished as ToolFinished
 from .turn import ToolStarted as ToolStarted
 from .turn import TurnFinished as TurnFinished
 from .version import __version__ as __version__
+from .wallet import Wallet as Wallet

@@ -9,25 +9,61 @@ import fcntl
 import hashlib
 import heapq
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 
 from promus_core.clock import Clock
 from promus_core.files import make_private_folder
 
+Entry: TypeAlias = dict[str, Any]
+
 SEGMENT_BYTES = 32 * 1024
 _HEADER = b'{"previous":"%s"}\n'
 
 
-class ActivityLog:
+class ActivityReader:
+    """Reads every host's entries. Each gains its `host`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def newest_first(self) -> Iterator[Entry]:
+        """Segments are read only as far as the caller goes."""
+        hosts = [_read_backwards(host) for host in sorted(self._folder.glob("*/"))]
+        return heapq.merge(*hosts, key=lambda entry: entry["at"], reverse=True)
+
+    def tail(self, count: int) -> list[Entry]:
+        return list(islice(self.newest_first(), count))[::-1]
+
+    def follow(self) -> Callable[[], list[Entry]]:
+        """A function that gives the entries added since this call, or since it was last called."""
+        read_up_to = {segment: segment.stat().st_size for segment in self._all_segments()}
+
+        def new_entries() -> list[Entry]:
+            entries: list[Entry] = []
+            for segment in self._all_segments():
+                start = read_up_to.get(segment, 0)
+                if start < SEGMENT_BYTES:
+                    lines, newline, _unfinished = segment.read_bytes()[start:].rpartition(b"\n")
+                    read_up_to[segment] = start + len(lines + newline)
+                    entries += _parse(lines.splitlines(), segment.parent.name)
+            return sorted(entries, key=lambda entry: entry["at"])
+
+        return new_entries
+
+    def _all_segments(self) -> list[Path]:
+        return [segment for host in self._folder.glob("*/") for segment in _segments(host)]
+
+
+class ActivityLog(ActivityReader):
     """Safe to append to from several processes. Call it from one thread in each."""
 
     def __init__(self, folder: Path, host: str, clock: Clock) -> None:
-        self._folder = folder
+        super().__init__(folder)
         self._own = folder / host
         self._clock = clock
         self._number = 0
@@ -43,14 +79,6 @@ class ActivityLog:
             self._open(max((int(path.stem) for path in _segments(self._own)), default=1))
         while not self._append(line):
             self._open(self._number + 1)
-
-    def newest_first(self) -> Iterator[dict[str, Any]]:
-        """Every host's entries, each with its `host`. Segments are read only as needed."""
-        hosts = [_read_backwards(host) for host in sorted(self._folder.glob("*/"))]
-        return heapq.merge(*hosts, key=lambda entry: entry["at"], reverse=True)
-
-    def tail(self, count: int) -> list[dict[str, Any]]:
-        return list(islice(self.newest_first(), count))[::-1]
 
     def close(self) -> None:
         if self._descriptor is not None:
@@ -95,12 +123,16 @@ def _segments(host: Path) -> list[Path]:
     return sorted(host.glob("[0-9]" * 8 + ".jsonl"))
 
 
-def _read_backwards(host: Path) -> Iterator[dict[str, Any]]:
+def _read_backwards(host: Path) -> Iterator[Entry]:
     for segment in reversed(_segments(host)):
-        for line in reversed(segment.read_bytes().splitlines()):
-            try:
-                entry = msgspec.json.decode(line, type=dict[str, Any])
-            except ValueError:
-                continue  # a torn line
-            if isinstance(entry.get("at"), int | float) and "event" in entry:
-                yield {**entry, "host": host.name}
+        yield from _parse(reversed(segment.read_bytes().splitlines()), host.name)
+
+
+def _parse(lines: Iterable[bytes], host: str) -> Iterator[Entry]:
+    for line in lines:
+        try:
+            entry = msgspec.json.decode(line, type=Entry)
+        except ValueError:
+            continue  # a torn line
+        if isinstance(entry.get("at"), int | float) and "event" in entry:
+            yield {**entry, "host": host}

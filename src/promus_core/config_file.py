@@ -10,13 +10,15 @@ from promus_core.files import write_atomically
 from promus_core.locks import Locks
 
 
-def edit_config(config: Config, change: Callable[[tomlkit.TOMLDocument], object]) -> Config:
-    """Apply `change` to the agent's file, or to an empty one, and save it only if it is valid."""
+def edit_config(
+    config: Config, change: Callable[[tomlkit.TOMLDocument], object], *, first_text: str = ""
+) -> Config:
+    """Apply `change` to the agent's file, or else to `first_text`, and save it if it is valid."""
     if config.embedded:
         raise ConfigError("An embedded agent has no config.toml. Change its Config in your code.")
     path = config.folder.config_file
     with Locks(config.folder.locks).hold_blocking("config"):
-        text = read_toml_text(path) if path.exists() else ""
+        text = read_toml_text(path) if path.exists() else first_text
         config.with_toml(text)  # so that a syntax error gets our message, not tomlkit's
         document = tomlkit.parse(text)
         change(document)

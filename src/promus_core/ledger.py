@@ -64,3 +64,7 @@ class Ledger:
             )
         tokens, usd, unattended = map(int, rows[0])
         return ModelSpending(tokens, Decimal(usd) / _NANO, Decimal(unattended) / _NANO)
+
+    def describe_call(self, call: str) -> str | None:
+        """What is on record about the payments of one stored tool call."""
+        return None

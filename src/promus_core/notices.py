@@ -1,5 +1,6 @@
 """Things that the operator should know, each told once for as long as it holds."""
 
+import os
 from collections.abc import Callable
 
 import attrs
@@ -9,6 +10,8 @@ from promus_core.redaction import redact
 from promus_core.state import State
 
 MAX_MESSAGE_LENGTH = 2000
+
+_PASSING = "passing:"
 
 _SCHEMA = [
     [
@@ -43,6 +46,10 @@ class Notices:
         if self._state.value(sql, row):
             self.on_new()
 
+    def notify_once(self, message: str) -> None:
+        """Tell the operator of something that happened and is over. It goes once it is told."""
+        self.notify(f"{_PASSING}{os.urandom(8).hex()}", message)
+
     def resolve(self, condition: str) -> None:
         """The condition no longer holds, so its next occurrence is news."""
         if self._state.value("SELECT 1 FROM notices WHERE condition = ?", (condition,)):
@@ -53,5 +60,7 @@ class Notices:
         return [Notice(*row) for row in self._state.execute(sql, (int(not untold),))]
 
     def mark_told(self, notice: Notice) -> None:
+        if notice.condition.startswith(_PASSING):
+            self.resolve(notice.condition)
         sql = "UPDATE notices SET told = 1 WHERE condition = ? AND since = ?"
         self._state.execute(sql, (notice.condition, notice.since))

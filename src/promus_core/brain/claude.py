@@ -14,7 +14,7 @@ import msgspec
 
 from promus_core.brain.claude_errors import explain, pause_asked_by, should_retry
 from promus_core.brain.claude_stream import BrokenStream, MessageBuilder
-from promus_core.brain.models import DEFAULT_MODEL, facts_for
+from promus_core.brain.models import chosen_model, facts_for
 from promus_core.brain.protocol import (
     BrainEvent,
     BrainUnavailable,
@@ -43,7 +43,7 @@ class ClaudeBrain:
         first_pause_seconds: float = 0.5,
     ) -> None:
         settings = settings or BrainConfig()
-        self.model = settings.model or os.environ.get("ANTHROPIC_MODEL") or DEFAULT_MODEL
+        self.model = chosen_model(settings)
         self._facts = facts_for(self.model, settings)
         self.context_window = self._facts.context_window
         self._options: dict[str, Any] = {"model": self.model, "stream": True}

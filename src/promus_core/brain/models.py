@@ -1,5 +1,6 @@
 """Claude's models: their room and their list prices."""
 
+import os
 from decimal import Decimal
 
 import attrs
@@ -45,6 +46,10 @@ _MODELS = {
     # Priced like the dearest model, so that a cost limit errs on the safe side.
     "": ModelFacts(10, 50, 200_000, adaptive_thinking=False),
 }
+
+
+def chosen_model(settings: BrainConfig) -> str:
+    return settings.model or os.environ.get("ANTHROPIC_MODEL", "").strip() or DEFAULT_MODEL
 
 
 def facts_for(model: str, settings: BrainConfig) -> ModelFacts:

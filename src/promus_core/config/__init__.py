@@ -12,11 +12,12 @@ from promus_core.config.mind import (
     Limits,
     SkillsConfig,
 )
-from promus_core.config.money import NetworkConfig, WalletConfig
+from promus_core.config.money import Allowance, NetworkConfig, WalletConfig
 from promus_core.config.reading import read_toml_text, structure
 from promus_core.shapes import suggestion
 
 __all__ = [
+    "Allowance",
     "ApprovalMode",
     "ApprovalsConfig",
     "BrainConfig",

@@ -16,7 +16,7 @@ from promus_core.config.mind import (
     Limits,
     SkillsConfig,
 )
-from promus_core.config.money import NetworkConfig, WalletConfig
+from promus_core.config.money import Allowance, NetworkConfig, WalletConfig
 from promus_core.config.reading import parse_toml, read_toml_text, structure
 from promus_core.errors import ConfigError
 from promus_core.home import AgentFolder, check_agent_name, promus_home
@@ -47,6 +47,7 @@ class Settings:
     sync: SyncConfig = attrs.field(factory=SyncConfig)
     networks: dict[str, NetworkConfig] = attrs.field(factory=dict)
     wallet: WalletConfig = attrs.field(factory=WalletConfig)
+    allowances: tuple[Allowance, ...] = attrs.field(default=(), converter=tuple)
 
     @principals.validator
     def _check_principals(self, _field: object, grants: dict[str, Grant]) -> None:

@@ -25,3 +25,10 @@ class WalletConfig:
         default=Decimal(100), converter=optional_decimal, validator=positive
     )
     """No transaction is signed, or signed again, at a higher price per gas."""
+
+
+@attrs.frozen(kw_only=True)
+class Allowance:
+    to: str
+    asset: str
+    per_day: str

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 from typing import Self, TypeAlias
 
 from promus_core.config import Config
@@ -62,6 +63,10 @@ class Memory(View):
             if (scope := self._folder.scope(principal)).exists():
                 shutil.rmtree(scope)
         self._previews.clear()
+
+    def locate(self, path: str) -> Path:
+        """The file that holds a note, or that would, for an editor to open."""
+        return Path(self._file(self._spell(self._own(path), rescan=True)))
 
     def write_starter(self, name: str) -> None:
         """Create both partitions, and a persona unless there is one."""

@@ -4,6 +4,7 @@ import inspect
 import logging
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
@@ -75,6 +76,9 @@ class Plugins:
     def open_store(self, config: Config) -> BlockStore:
         factories = self._merged("storage backend", lambda plugin: plugin.backends.entries)
         return self._pick("storage backend", backend_name(config), factories)(config)
+
+    def skill_folders(self) -> dict[str, list[Path]]:
+        return {name: plugin.skills.folders for name, plugin in self.loaded.items()}
 
     def commands(self) -> dict[str, Any]:
         """The plugins' Click commands, by name."""

@@ -11,7 +11,7 @@ from promus_core.snapshot import count_unsynced
 
 logger = logging.getLogger(__name__)
 
-_BEHIND = "core:sync behind"
+SYNC_BEHIND = "core:sync behind"
 _SHORTEST_PAUSE_SECONDS = 1
 
 
@@ -41,11 +41,11 @@ class AutoSync:
             if unsynced.files or (log_too and unsynced.log):
                 await asyncio.to_thread(importlib.import_module, "promus_core.runtime.body")
                 await self._parts.body.sync()
-            self._parts.notices.resolve(_BEHIND)
+            self._parts.notices.resolve(SYNC_BEHIND)
         except Exception as error:
             if not isinstance(error, PromusError):
                 logger.exception("A sync failed")
             message = f"Memory is safe on this host but not synced. {error}"
-            self._parts.notices.notify(_BEHIND, message)
+            self._parts.notices.notify(SYNC_BEHIND, message)
             return False
         return True

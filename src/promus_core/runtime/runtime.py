@@ -21,6 +21,7 @@ from promus_core.runtime.relay import Channel, NoticeRelay
 from promus_core.runtime.serving import Server
 from promus_core.runtime.status import Status, read_status
 from promus_core.runtime.wiring import Parts
+from promus_core.snapshot import Progress
 from promus_core.turn import Event, OutputFormat, Reply, Sessions, TurnRequest, TurnStream
 
 if TYPE_CHECKING:
@@ -175,12 +176,21 @@ class Runtime:
         with suppress(_Stopped):
             await _outcome(serving)
 
-    async def sync(self, *, discard_local: bool = False) -> "SyncResult":
+    async def sync(
+        self, *, discard_local: bool = False, progress: Progress | None = None
+    ) -> "SyncResult":
         """Publish memory and the log now, and take in what other hosts published."""
-        return await self._parts.body.sync(discard_local=discard_local)
+        return await self._parts.body.sync(discard_local=discard_local, progress=progress)
 
     async def status(self) -> Status:
         return await read_status(self._parts)
+
+    def pause(self) -> None:
+        """Stop all spending and all unattended turns, in every process, until `resume`."""
+        self._parts.pause.switch(on=True)
+
+    def resume(self) -> None:
+        self._parts.pause.switch(on=False)
 
     async def forget(self, principal: Principal) -> None:
         """Erase a guest's or peer's sessions, notes, files and waiting messages."""
@@ -225,7 +235,9 @@ class Runtime:
         return await _outcome(self._start_turn(request, lambda _event: None))
 
     async def _serve(self, parts: Parts) -> None:
-        server = Server(parts.listeners(), parts.queue, parts.notices, parts.clock, self._run_turn)
+        server = Server(
+            parts.listeners(), parts.queue, parts.notices, parts.pause, parts.clock, self._run_turn
+        )
         async with parts.locks.hold("serve"):
             own = self._relay.channels
             self._relay.channels = own + server.channels()

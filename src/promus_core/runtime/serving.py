@@ -21,14 +21,16 @@ from promus_core.events import (
     supervise,
 )
 from promus_core.notices import Notices
+from promus_core.pause import Pause
 from promus_core.principals import Operator
 from promus_core.runtime.relay import Channel
-from promus_core.turn import DailyLimitError, Reply, TurnRequest
+from promus_core.turn import DailyLimitError, PausedError, Reply, TurnRequest
 
 logger = logging.getLogger(__name__)
 
 CONCURRENT_TURNS = 32
 _DELIVERY_ATTEMPTS = 12  # about a quarter of an hour
+_PAUSE_POLL_SECONDS = 1
 _HELD = "core:messages held"
 
 
@@ -40,12 +42,14 @@ class Server:
         listeners: Mapping[str, tuple[Listener, ListenerContext]],
         queue: EventQueue,
         notices: Notices,
+        pause: Pause,
         clock: Clock,
         run_turn: Callable[[TurnRequest], Awaitable[Reply[Any]]],
     ) -> None:
         self._listeners = listeners
         self._queue = queue
         self._notices = notices
+        self._pause = pause
         self._clock = clock
         self._run_turn = run_turn
         self._busy: set[Lane] = set()
@@ -85,6 +89,10 @@ class Server:
             while (event := self._queue.first(lane)) and event.listener in self._listeners:
                 try:
                     answer = await self._answer(event)
+                except PausedError:
+                    while self._pause.is_on:
+                        await self._clock.sleep(_PAUSE_POLL_SECONDS)
+                    continue
                 except (BrainUnavailable, DailyLimitError, StorageError) as error:
                     self._notices.notify(_HELD, f"Incoming messages are waiting. {error}")
                     pause = next_pause(pause)
@@ -109,7 +117,7 @@ class Server:
             )
             async with self._slots:
                 reply = await self._run_turn(request)
-        except (BrainUnavailable, StorageError):
+        except (BrainUnavailable, PausedError, StorageError):
             raise
         except DailyLimitError as error:
             if error.whole_agent:

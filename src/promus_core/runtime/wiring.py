@@ -17,9 +17,11 @@ from promus_core.ledger import Ledger
 from promus_core.locks import Locks
 from promus_core.memory import Memory, Skills
 from promus_core.notices import Notices
+from promus_core.pause import Pause
 from promus_core.plugins import Plugins
 from promus_core.services import Services
 from promus_core.state import State
+from promus_core.storage import BlockStore
 from promus_core.tools import HOST, Gate, Toolbox, ToolRegistry, ToolRunner
 from promus_core.turn import Engine, PrefixBuilder, Sessions
 
@@ -55,10 +57,9 @@ class Parts:
         self.log = ActivityLog(folder.activity, self.state.host_id, clock)
         exits.callback(self.log.close)
         self.memory = exits.enter_context(Memory(config))
-        self.skills = Skills(
-            config, {p.name: p.skills.folders for p in self.plugins.loaded.values()}
-        )
+        self.skills = Skills(config, self.plugins.skill_folders())
         self.ledger = Ledger(self.state, clock)
+        self.pause = Pause(self.state, self.log)
         self.notices = Notices(self.state, clock)
         self.queue = EventQueue(self.state, clock)
         expiry = config.approvals.expiry_seconds
@@ -80,7 +81,8 @@ class Parts:
             ledger=self.ledger,
             log=self.log,
             brain=partial(self.services.require, Brain) if brain is None else lambda: brain,
-            recover=lambda _call: None,
+            recover=self.ledger.describe_call,
+            pause=self.pause,
         )
 
     @cached_property
@@ -109,9 +111,10 @@ class Parts:
         self.services.lend(self.clock, as_type=Clock)
         for part in (self.state, self.log, self.memory, self.skills, self.sessions):
             self.services.lend(part)
-        for shared in (self.ledger, self.notices, self.queue, self.approvals):
+        for shared in (self.ledger, self.notices, self.queue, self.approvals, self.pause):
             self.services.lend(shared)
         self.services.add(Brain, partial(self.plugins.open_brain, self.config))
+        self.services.add(BlockStore, partial(self.plugins.open_store, self.config))
         contexts = {HOST: PluginContext(self.config, HOST, None, self.services)}
         for plugin in self.plugins.loaded.values():
             ctx = PluginContext(self.config, plugin.name, plugin.settings, self.services)
@@ -124,4 +127,4 @@ class Parts:
         if service.__module__.startswith("promus_core.safe_http"):
             self.services.add(service, service)
         elif service.__module__.startswith("promus_core."):
-            self.body.add_service(service)
+            _ = self.body  # building it adds its services

@@ -1,6 +1,6 @@
 """Sessions, the turn loop, and compaction."""
 
-from promus_core.turn.budget import DailyLimitError
+from promus_core.turn.budget import DailyLimitError, PausedError
 from promus_core.turn.engine import Engine, TurnRequest
 from promus_core.turn.events import (
     Compacted,
@@ -24,6 +24,7 @@ __all__ = [
     "Engine",
     "Event",
     "OutputFormat",
+    "PausedError",
     "PrefixBuilder",
     "Reply",
     "SessionHit",

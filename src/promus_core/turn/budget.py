@@ -5,6 +5,7 @@ from promus_core.config import Config, Limits
 from promus_core.errors import LimitError
 from promus_core.grants import agent_limits, grant_for
 from promus_core.ledger import Ledger
+from promus_core.pause import Pause
 from promus_core.principals import Principal
 
 
@@ -16,13 +17,24 @@ class DailyLimitError(LimitError):
         self.whole_agent = whole_agent
 
 
+class PausedError(LimitError):
+    """The operator has paused unattended turns."""
+
+
 class Budget:
     """One turn's spending. `plugin` is the one whose listener began it, if any."""
 
     def __init__(
-        self, config: Config, ledger: Ledger, principal: Principal, session: str, plugin: str | None
+        self,
+        config: Config,
+        ledger: Ledger,
+        pause: Pause,
+        principal: Principal,
+        session: str,
+        plugin: str | None,
     ) -> None:
         self._ledger = ledger
+        self._pause = pause
         self._principal = principal
         self._session = session
         self._plugin = plugin
@@ -31,7 +43,13 @@ class Budget:
         self.usage = Usage()
         self.steps = 0
 
+    @property
+    def is_paused(self) -> bool:
+        return self._plugin is not None and self._pause.is_on
+
     def check(self) -> None:
+        if self.is_paused:
+            raise PausedError("The agent is paused. `promus resume` lets it go on.")
         steps = self._own.steps_per_turn or self._agent.steps_per_turn
         if steps and self.steps >= steps:
             raise LimitError(

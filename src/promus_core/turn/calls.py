@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from promus_core.approvals import Effect
 from promus_core.brain import Block
 from promus_core.tools import Caller, Tool, ToolCall, ToolResult, ToolRunner
+from promus_core.turn.budget import Budget
 from promus_core.turn.events import Event, ToolFinished, ToolStarted
 from promus_core.turn.messages import Kind, Message, blocks_of
 from promus_core.turn.session import Session
@@ -23,12 +24,14 @@ class CallBatch:
         caller: Caller,
         runner: ToolRunner,
         recover: Callable[[str], str | None],
+        budget: Budget,
         emit: Callable[[Event], None],
     ) -> None:
         self._session = session
         self._caller = caller
         self._runner = runner
         self._recover = recover
+        self._budget = budget
         self._emit = emit
 
     async def run(self, blocks: Sequence[Block]) -> None:
@@ -40,7 +43,10 @@ class CallBatch:
             call, tool = calls[position]
             self._emit(ToolStarted(call))
             key = self._session.call_key(position)
-            result = await self._runner.run(call, tool, self._caller, key)
+            if self._budget.is_paused:
+                result = ToolResult.failure(f"{call.name} was not run: the agent was paused.")
+            else:
+                result = await self._runner.run(call, tool, self._caller, key)
             results[position] = result.as_block(call.id)
             if len(results) < len(calls):
                 self._session.keep_early_result(position, results[position])

@@ -12,6 +12,7 @@ from promus_core.brain import Brain
 from promus_core.config import Config
 from promus_core.errors import ConfigError, LimitError
 from promus_core.ledger import Ledger
+from promus_core.pause import Pause
 from promus_core.principals import Principal
 from promus_core.state import State
 from promus_core.tools import Caller, PathGuard, Toolbox, ToolRunner
@@ -77,6 +78,7 @@ class Engine:
     toolbox: Toolbox
     runner: ToolRunner
     ledger: Ledger
+    pause: Pause
     log: ActivityLog
     brain: Callable[[], Brain]
     recover: Callable[[str], str | None]
@@ -85,7 +87,7 @@ class Engine:
         principal, name = request.principal, request.session
         guard = PathGuard(self.config, principal, request.launch_folder)
         caller = Caller(principal, name, self.toolbox.offered_to(principal), guard)
-        budget = Budget(self.config, self.ledger, principal, name, request.plugin)
+        budget = Budget(self.config, self.ledger, self.pause, principal, name, request.plugin)
         brain = self.brain()
         outcome = "cancelled"
         try:
@@ -101,7 +103,7 @@ class Engine:
                         lambda: self.prefixes.system_prompt(caller),
                         emit,
                     )
-                    calls = CallBatch(session, caller, self.runner, self.recover, emit)
+                    calls = CallBatch(session, caller, self.runner, self.recover, budget, emit)
                     turn = Turn(self.state, session, thinker, calls, budget, brain.model, emit)
                     reply = await turn.run(request.text, request.output, request.key)
             outcome = "answered"

@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import re
 from datetime import UTC, datetime
 
 from promus_core.clock import Clock
@@ -54,7 +55,13 @@ class PrefixBuilder:
             "skills": self._skills.prompt(caller.principal) if "skills.read" in tools else "",
             "environment": self._environment(caller),
         }
-        filled = (f"<{tag}>\n{text.strip()}\n</{tag}>" for tag, text in sections.items() if text)
+        # A note must not be able to close its section and pose as another.
+        tags = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(sections)})\s*>)", re.IGNORECASE)
+        filled = (
+            f"<{tag}>\n{text if tag == 'instructions' else tags.sub('&lt;', text).strip()}\n</{tag}>"
+            for tag, text in sections.items()
+            if text
+        )
         return "\n\n".join((_SYSTEM, *filled)).encode(errors="replace").decode()
 
     def _environment(self, caller: Caller) -> str:
