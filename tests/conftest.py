@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-pytest_plugins = ["support.chains", "support.claude_api", "support.kubo"]
+pytest_plugins = ["support.chains", "support.claude_api", "support.cli", "support.kubo"]
 
 
 @pytest.fixture(autouse=True)
