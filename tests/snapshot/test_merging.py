@@ -56,7 +56,13 @@ async def test_an_edit_beats_a_deletion_on_either_side(first, second):
 
 
 @pytest.mark.parametrize(
-    ("theirs", "ours"), [("user/x", "user/x/y"), ("user/x/y", "user/x"), ("user/X.md", "user/x.md")]
+    ("theirs", "ours"),
+    [
+        ("user/x", "user/x/y"),
+        ("user/x/y", "user/x"),
+        ("user/X.md", "user/x.md"),
+        ("user/x", "user/X/y"),
+    ],
 )
 async def test_paths_that_cannot_stand_together_are_a_conflict(first, second, theirs, ours):
     first.write({theirs: b"theirs"})

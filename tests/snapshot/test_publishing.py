@@ -156,6 +156,19 @@ async def test_a_lost_folder_comes_back_but_an_emptied_one_is_published(first, s
     assert first.files().keys() <= {"user/MEMORY.md"}
 
 
+async def test_a_file_that_a_power_cut_emptied_comes_back(first, second):
+    first.write({"user/torn.md": b"text", "user/cleared.md": b"text"})
+    await first.sync()
+    await second.pull()
+    torn = second.memory / "user/torn.md"
+    status = torn.stat()
+    torn.write_bytes(b"")
+    os.utime(torn, ns=(status.st_atime_ns, status.st_mtime_ns))
+    (second.memory / "user/cleared.md").write_bytes(b"")
+    assert (await second.sync()).changed == 1
+    assert second.files() == {"user/torn.md": b"text", "user/cleared.md": b""}
+
+
 async def test_what_a_restore_would_refuse_is_never_published(first, second):
     first.write({"user/note.md": b"settled"})
     await first.sync()

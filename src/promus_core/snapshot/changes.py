@@ -18,7 +18,8 @@ from promus_core.snapshot.paths import GENERATED_INDEX, MARKER, area_folders, in
 class Changes:
     """One slot's local changes, as paths in a snapshot.
 
-    `lost` files went with their whole folder, which is no deletion: a sync brings them back.
+    `lost` files went with their whole folder, or a power cut emptied them and left their time as
+    it was. Neither is a change: a sync brings them back.
     `touched` files have their old content under a new stamp.
     """
 
@@ -62,20 +63,22 @@ def find_changes(folders: dict[str, Path], base: SlotBase, now_ns: int) -> Chang
     known = base.stamps
     suspects = [path for path, stamp in found.items() if known.get(path) != stamp]
     entries = base.tree.look_up(path for path in suspects if path in known)
-    touched = {}
+    touched, torn = {}, set()
     for path, entry in entries.items():
         with suppress(OSError):  # then it counts as written, and the sync says what is wrong
             file = read_file(locate(folders, path))
             if file.content == entry.content:
                 touched[path] = trusted_stamp(file.status, now_ns)
+            elif entry.size and not file.data and file.status.st_mtime_ns == entry.modified_ns:
+                torn.add(path)
 
     nothing_gone = len(found) - len(suspects) + len(entries) == len(known)
     gone = [] if nothing_gone else sorted(known.keys() - found.keys())
     intact = tuple(f"{area}/" for area in folders if os.path.exists(folders[area] / MARKER))
     return Changes(
-        written=sorted(path for path in suspects if path not in touched),
+        written=sorted(path for path in suspects if path not in touched and path not in torn),
         deleted=[path for path in gone if path.startswith(intact)],
-        lost=[path for path in gone if not path.startswith(intact)],
+        lost=[path for path in gone if not path.startswith(intact)] + sorted(torn),
         touched=touched,
     )
 

@@ -18,7 +18,7 @@ from promus_core.snapshot.paths import shown_path
 from promus_core.snapshot.records import Entry
 from promus_core.storage import digest_of
 
-_FEW_FILES = 32
+_EMPTY = digest_of(b"")
 
 
 @attrs.frozen
@@ -66,16 +66,9 @@ class Arrivals:
             while content:
                 content = content[os.write(descriptor, content) :]
             os.utime(descriptor, ns=(entry.modified_ns, entry.modified_ns))
-            if len(self.gathered) < _FEW_FILES:
-                os.fsync(descriptor)
             self.gathered[entry.path] = os.fstat(descriptor)
         finally:
             os.close(descriptor)
-
-    def flush(self) -> None:
-        """After a power cut, an empty file would pass for an edit and be published."""
-        if len(self.gathered) > _FEW_FILES:
-            os.sync()
 
     def discard(self) -> None:
         for staging in self._staging.values():
@@ -113,8 +106,8 @@ class Arrivals:
             if os.path.lexists(target):
                 self._set_aside(area, target)
         elif os.path.lexists(target):
-            harmless = {_digest(source), plan.expendable.get(self._path(area, target))} - {None}
-            if _digest(target) not in harmless:
+            expendable = plan.expendable.get(self._path(area, target), _EMPTY)
+            if _digest(target) not in {_digest(source), expendable, _EMPTY} - {None}:
                 self._set_aside(area, target)
         os.replace(source, target)
 

@@ -62,10 +62,7 @@ def is_portable(slot: str, path: str) -> bool:
 
 def collisions(settled: Iterable[str], added: Iterable[str]) -> list[str]:
     """Those of `added` that a disk which ignores case could not hold beside the paths before."""
-    files = set(map(_fold, settled))
-    folders = {
-        folder for parent in {_parent(file) for file in files} for folder in _and_above(parent)
-    }
+    files, folders = _folded(settled)
     colliding = []
     for path in added:
         folded = _fold(path)
@@ -77,6 +74,24 @@ def collisions(settled: Iterable[str], added: Iterable[str]) -> list[str]:
             files.add(folded)
             folders.update(above)
     return colliding
+
+
+def obstacles(incoming: Iterable[str], own: Iterable[str]) -> list[str]:
+    """The files of `own`, or the folders above them, whose names the incoming paths need."""
+    files, folders = _folded(incoming)
+    found = set()
+    for path in own:
+        found.update(place for place in _and_above(path) if _fold(place) in files)
+        if _fold(path) in folders:
+            found.add(path)
+    return sorted(found)
+
+
+def _folded(paths: Iterable[str]) -> tuple[set[str], set[str]]:
+    """The files, and all the folders that they are in."""
+    files = set(map(_fold, paths))
+    parents = set(map(_parent, files))
+    return files, {folder for parent in parents for folder in _and_above(parent)}
 
 
 def _fold(path: str) -> str:

@@ -14,7 +14,7 @@ from promus_core.snapshot.baseline import Baseline, Position, SlotBase, load, re
 from promus_core.snapshot.changes import Changes, disk_errors, find_changes, mark_folders
 from promus_core.snapshot.disk import disk_time, locate, read_file, trusted_stamp
 from promus_core.snapshot.merging import Arrivals, Conflict, Plan
-from promus_core.snapshot.paths import SLOTS, area_folders, collisions, in_memory
+from promus_core.snapshot.paths import SLOTS, area_folders, in_memory, obstacles
 from promus_core.snapshot.reading import read_files, read_tree
 from promus_core.snapshot.records import Entry
 from promus_core.snapshot.transfer import Vault, in_thread
@@ -174,11 +174,10 @@ class WorkingCopy:
                     deletions.add(path)
 
         own = set(local.written) - new.look_up(local.written).keys()
-        in_the_way = collisions(wanted, sorted(own)) if wanted and own else []
+        in_the_way = obstacles(wanted, own) if wanted and own else []
         return list(wanted.values()), Plan(expendable, sorted(deletions), in_the_way)
 
     def _after_pull(self, old: SlotBase, tree: Tree, plan: Plan, arrivals: Arrivals) -> SlotBase:
-        arrivals.flush()
         now_ns = disk_time(self._folder.memory)
         stamps = old.stamps | {
             path: trusted_stamp(status, now_ns) for path, status in arrivals.gathered.items()

@@ -2,6 +2,8 @@
 
 import zlib
 from collections.abc import Iterator
+from contextlib import closing
+from itertools import groupby
 from math import ceil
 from pathlib import Path
 
@@ -11,9 +13,9 @@ from promus_core.errors import LimitError
 from promus_core.snapshot.baseline import SlotBase
 from promus_core.snapshot.changes import Changes
 from promus_core.snapshot.disk import UNTRUSTED, File, locate, read_file, trusted_stamp
+from promus_core.snapshot.packing import Packer
 from promus_core.snapshot.paths import collisions, is_portable, shown_path
 from promus_core.snapshot.records import (
-    MAX_PAYLOAD_BYTES,
     MAX_SLOT_BYTES,
     MAX_SLOT_FILES,
     NO_HEAD,
@@ -42,9 +44,6 @@ class SlotWriter:
         self._now_ns = now_ns
         self._updates: dict[str, Entry | None] = {}
         self._stamps = dict(base.stamps)
-        self._pack = bytearray()
-        # Files with bytes in the open pack, whose digest is not known yet.
-        self._unfinished: list[tuple[list[Extent], int, int]] = []
         self._files_read = 0
         self._root: dict[bytes, bytes] = {}
         self.result = base
@@ -91,30 +90,18 @@ class SlotWriter:
 
     def _packs(self, paths: list[str]) -> Iterator[Block]:
         drafts: list[tuple[Entry, list[Extent]]] = []
-        area = ""
-        for path in paths:
-            self._files_read += 1
-            if (file := self._read(path)) is None:
-                continue
-            if not path.startswith(area):
-                yield from self._close_pack()  # so that old log segments keep no notes alive
-            area = path[: path.index("/") + 1]
-            extents: list[Extent] = []
-            rest = memoryview(file.data)
-            while rest:
-                piece = rest[: MAX_PAYLOAD_BYTES - len(self._pack)]
-                rest = rest[len(piece) :]
-                self._unfinished.append((extents, len(self._pack), len(piece)))
-                self._pack += piece
-                if len(self._pack) == MAX_PAYLOAD_BYTES:
-                    yield from self._close_pack()
-            modified_ns = min(max(file.status.st_mtime_ns, 0), 2**63 - 1)
-            entry = Entry(
-                path, len(file.data), file.executable, modified_ns, digest_of(file.data), ()
-            )
-            drafts.append((entry, extents))
-            self._stamps[path] = trusted_stamp(file.status, self._now_ns)
-        yield from self._close_pack()
+        with closing(Packer(self._vault)) as packer:
+            # Each area has packs of its own, so that old log segments keep no notes alive.
+            for _, in_area in groupby(paths, key=lambda path: path.partition("/")[0]):
+                for path in in_area:
+                    self._files_read += 1
+                    if file := self._read(path):
+                        extents: list[Extent] = []
+                        yield from packer.add(file.data, extents)
+                        drafts.append((_entry(path, file), extents))
+                        self._stamps[path] = trusted_stamp(file.status, self._now_ns)
+                yield from packer.end_pack()
+            yield from packer.collect()
         for entry, extents in drafts:
             self._updates[entry.path] = msgspec.structs.replace(entry, extents=tuple(extents))
 
@@ -128,14 +115,6 @@ class SlotWriter:
         if path in self._stamps:
             self._stamps[path] = UNTRUSTED
         return None
-
-    def _close_pack(self) -> Iterator[Block]:
-        if self._pack:
-            digest, block = self._vault.seal("pack", bytes(self._pack))
-            for extents, offset, length in self._unfinished:
-                extents.append(Extent(digest, offset, length))
-            self._pack, self._unfinished = bytearray(), []
-            yield digest, block
 
     def _leaves(self, leaves: list[Leaf]) -> Iterator[Block]:
         tree = self.result.tree
@@ -175,6 +154,11 @@ class SlotWriter:
 
     def _refuse(self, path: str, reason: str) -> None:
         self.refused.append(f"{shown_path(self._vault.slot, path)!r} ({reason})")
+
+
+def _entry(path: str, file: File) -> Entry:
+    modified_ns = min(max(file.status.st_mtime_ns, 0), 2**63 - 1)
+    return Entry(path, len(file.data), file.executable, modified_ns, digest_of(file.data), ())
 
 
 def _split(entries: list[Entry]) -> list[list[Entry]]:
