@@ -79,7 +79,7 @@ def collisions(settled: Iterable[str], added: Iterable[str]) -> list[str]:
 def obstacles(incoming: Iterable[str], own: Iterable[str]) -> list[str]:
     """The files of `own`, or the folders above them, whose names the incoming paths need."""
     files, folders = _folded(incoming)
-    found = set()
+    found: set[str] = set()
     for path in own:
         found.update(place for place in _and_above(path) if _fold(place) in files)
         if _fold(path) in folders:
