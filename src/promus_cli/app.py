@@ -3,7 +3,7 @@
 import gc
 import importlib
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -26,12 +26,9 @@ class _Promus(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         _load("environment").prepare()
-        command: click.Command
         if cmd_name in COMMANDS:
-            command = getattr(_load(f"commands.{cmd_name}"), cmd_name)
-        else:
-            command = _load("plugin_commands").find(cmd_name)
-        return command
+            return cast(click.Command, getattr(_load(f"commands.{cmd_name}"), cmd_name))
+        return cast(click.Command, _load("plugin_commands").find(cmd_name))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

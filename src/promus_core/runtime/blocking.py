@@ -76,7 +76,7 @@ class BlockingRuntime:
         self.run(lambda agent: agent.forget(principal))
 
     def run(self, work: Callable[[Runtime], Awaitable[T]]) -> T:
-        """Do anything else with the agent: `agent.run(lambda agent: agent.sessions.delete("x"))`."""
+        """Do anything else, as in `agent.run(lambda agent: agent.sessions.delete("x"))`."""
         loop, thread = self._open()
         if threading.current_thread() is thread:
             raise ConfigError("An async tool cannot call its own BlockingRuntime. Make it sync.")

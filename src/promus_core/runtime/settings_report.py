@@ -17,10 +17,11 @@ def settings_in_force(config: Config) -> dict[str, Any]:
     brain = config.brain
     if brain.provider == "anthropic":
         brain = attrs.evolve(brain, model=chosen_model(brain))
+    backend = backend_name(config) if config.identity else None
     resolved = config.replace(
         brain=brain,
         limits=agent_limits(config),
-        storage=attrs.evolve(config.storage, backend=config.identity and backend_name(config)),
+        storage=attrs.evolve(config.storage, backend=backend),
     )
     keys = [field.name for field in attrs.fields(Settings) if field.name != "identity"]
     settings: dict[str, Any] = _tidy(msgspec.to_builtins({k: getattr(resolved, k) for k in keys}))

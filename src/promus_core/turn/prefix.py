@@ -13,6 +13,10 @@ from promus_core.turn.session import Session
 
 IDLE_SECONDS_BEFORE_RENEWAL = 3600  # the provider's cache is long gone by then
 
+# A note must not be able to close its section and pose as another.
+_SECTION_TAG = re.compile(
+    r"<(?=/?(?:instructions|identity|persona|memory_index|skills|environment)\b)", re.IGNORECASE
+)
 _SYSTEM = """\
 You are a Promus agent. Conversations end, but your notes last, so save what will matter later \
 and look things up before you say that you don't know.
@@ -47,21 +51,18 @@ class PrefixBuilder:
 
     def system_prompt(self, caller: Caller) -> str:
         notes, tools = self._memory.view(caller.principal), caller.toolset.names
-        sections = {
-            "instructions": self._instructions,
+        from_memory = {
             "identity": notes.identity(),
             "persona": notes.persona(),
             "memory_index": notes.index() if "memory.read" in tools else "",
             "skills": self._skills.prompt(caller.principal) if "skills.read" in tools else "",
+        }
+        sections = {
+            "instructions": self._instructions,
+            **{tag: _SECTION_TAG.sub("&lt;", text) for tag, text in from_memory.items()},
             "environment": self._environment(caller),
         }
-        # A note must not be able to close its section and pose as another.
-        tags = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(sections)})\s*>)", re.IGNORECASE)
-        filled = (
-            f"<{tag}>\n{text if tag == 'instructions' else tags.sub('&lt;', text).strip()}\n</{tag}>"
-            for tag, text in sections.items()
-            if text
-        )
+        filled = (f"<{tag}>\n{text.strip()}\n</{tag}>" for tag, text in sections.items() if text)
         return "\n\n".join((_SYSTEM, *filled)).encode(errors="replace").decode()
 
     def _environment(self, caller: Caller) -> str:

@@ -77,7 +77,8 @@ class Session:
         self.name = name
         now = clock.now()
         rows = state.execute(
-            "SELECT id, uid, updated, length, tokens FROM sessions WHERE principal = ? AND name = ?",
+            """SELECT id, uid, updated, length, tokens FROM sessions
+            WHERE principal = ? AND name = ?""",
             (principal.key, name),
         ) or state.execute(
             """INSERT INTO sessions (principal, name, uid, created, updated) VALUES (?, ?, ?, ?, ?)
@@ -112,7 +113,8 @@ class Session:
         place = (self._id, self.length, message.kind, now)
         with self._state.transaction():
             self._state.execute(
-                """INSERT INTO messages (session, seq, kind, at, tokens, has_thinking, turn_key, body)
+                """INSERT INTO messages
+                (session, seq, kind, at, tokens, has_thinking, turn_key, body)
                 VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
                 (*place, message.tokens, message.has_thinking, turn_key, message.body),
             )

@@ -70,7 +70,8 @@ class SessionSearch:
         for (session,) in self._state.execute(behind, (principal.key,)):
             with self._state.transaction():  # one a session, so that other turns can write between
                 rows = self._state.execute(
-                    f"""SELECT messages.id, body FROM messages JOIN sessions ON sessions.id = session
+                    f"""SELECT messages.id, body
+                    FROM messages JOIN sessions ON sessions.id = session
                     WHERE session = ? AND seq >= indexed AND kind IN ({_SPOKEN})""",
                     (session,),
                 )

@@ -50,7 +50,7 @@ class Thinker:
         self._compaction_failed = False
 
     async def think(self) -> Completion:
-        """The result's cost is not yet charged, so that the caller can commit it with the message."""
+        """The result's cost is left for the caller to charge, together with the message."""
         self._budget.check()
         await self._compact_if_due()
         room = self._settings.max_output_tokens
