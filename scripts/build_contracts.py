@@ -15,6 +15,8 @@ FORGE = ROOT / ".tools" / "bin" / "forge"
 # Each source under contracts/ holds a contract named after it, whose artifact goes in this folder.
 DESTINATIONS = {
     "src/PromusAgentNFT.sol": "src/promus_core/chain/artifacts",
+    "src/PromusInbox.sol": "src/promus_core/chain/artifacts",
+    "src/PromusMarket.sol": "src/promus_core/chain/artifacts",
 }
 
 
