@@ -2,7 +2,13 @@ import os
 
 import pytest
 
-pytest_plugins = ["support.chains", "support.claude_api", "support.cli", "support.kubo"]
+pytest_plugins = [
+    "support.chains",
+    "support.claude_api",
+    "support.cli",
+    "support.distributions",
+    "support.kubo",
+]
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import keyword
 from types import ModuleType
 from typing import Any, cast
 
@@ -27,7 +28,8 @@ class _Promus(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         _load("environment").prepare()
         if cmd_name in COMMANDS:
-            return cast(click.Command, getattr(_load(f"commands.{cmd_name}"), cmd_name))
+            name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+            return cast(click.Command, getattr(_load(f"commands.{name}"), name))
         return cast(click.Command, _load("plugin_commands").find(cmd_name))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

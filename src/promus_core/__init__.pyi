@@ -13,6 +13,8 @@ from .brain import ThinkingDelta as ThinkingDelta
 from .brain import Usage as Usage
 from .brain.claude import ClaudeBrain as ClaudeBrain
 from .chain import Chain as Chain
+from .checks import CheckRegistry as CheckRegistry
+from .checks import Finding as Finding
 from .config import ApprovalsConfig as ApprovalsConfig
 from .config import BrainConfig as BrainConfig
 from .config import Compaction as Compaction

@@ -36,6 +36,14 @@ class PluginContext:
         return self.require(State).store(f"plugin:{self.plugin}")
 
     @property
+    def portable_state(self) -> Store:
+        """Like `state`, but it rides in each sync's checkpoint and comes back with a restore.
+
+        Keep it small, and free of what guests and peers said.
+        """
+        return self.require(State).store(f"portable:{self.plugin}")
+
+    @property
     def http(self) -> "SafeHttp":
         """An HTTP client that reaches public addresses only."""
         client: SafeHttp = self.require(pkgutil.resolve_name("promus_core.safe_http:SafeHttp"))

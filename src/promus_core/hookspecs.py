@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 import pluggy
 
 from promus_core.brain import Brain
+from promus_core.checks import CheckRegistry
 from promus_core.config import Config
 from promus_core.context import PluginContext
 from promus_core.errors import PluginError
@@ -107,6 +108,11 @@ def register_skills(skills: SkillRegistry, config: Config, settings: Any) -> Non
 @_hookspec
 def register_services(services: ServiceRegistry, config: Config, settings: Any) -> None:
     """Offer services to tools, listeners and other plugins: `services.add(Type, factory)`."""
+
+
+@_hookspec
+def register_checks(checks: CheckRegistry, config: Config, settings: Any) -> None:
+    """Add checks to `promus doctor`, and objections to a handover."""
 
 
 @_hookspec

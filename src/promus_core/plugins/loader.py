@@ -12,6 +12,7 @@ import pluggy
 
 from promus_core import hookspecs
 from promus_core.brain import Brain
+from promus_core.checks import CheckRegistry
 from promus_core.config import Config, structure
 from promus_core.errors import ConfigError, PluginError, PromusError
 from promus_core.events import Listener
@@ -39,6 +40,7 @@ class LoadedPlugin:
     brains: FactoryRegistry[Brain] = attrs.field(factory=FactoryRegistry)
     skills: SkillRegistry = attrs.field(factory=SkillRegistry)
     services: ServiceRegistry = attrs.field(factory=ServiceRegistry)
+    checks: CheckRegistry = attrs.field(factory=CheckRegistry)
 
 
 class Plugins:
@@ -125,6 +127,7 @@ class Plugins:
         self._call("register_brains", plugin, brains=plugin.brains)
         self._call("register_skills", plugin, skills=plugin.skills)
         self._call("register_services", plugin, services=plugin.services)
+        self._call("register_checks", plugin, checks=plugin.checks)
         self.loaded[name] = plugin
 
     def _call(self, hook: str, plugin: LoadedPlugin, **registry: object) -> None:

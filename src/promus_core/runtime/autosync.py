@@ -6,6 +6,7 @@ import logging
 
 from promus_core.errors import PromusError
 from promus_core.events import next_pause
+from promus_core.runtime import continuity
 from promus_core.runtime.wiring import Parts
 from promus_core.snapshot import count_unsynced
 
@@ -40,7 +41,7 @@ class AutoSync:
             unsynced = await asyncio.to_thread(count_unsynced, self._parts.config.folder)
             if unsynced.files or (log_too and unsynced.log):
                 await asyncio.to_thread(importlib.import_module, "promus_core.runtime.body")
-                await self._parts.body.sync()
+                await continuity.sync(self._parts)
             self._parts.notices.resolve(SYNC_BEHIND)
         except Exception as error:
             if not isinstance(error, PromusError):

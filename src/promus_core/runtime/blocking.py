@@ -31,7 +31,7 @@ class BlockingRuntime:
 
     def __init__(self, config: Config, **options: Any) -> None:
         for name in ("approve", "notify"):
-            if options.get(name) and not inspect.iscoroutinefunction(options[name]):
+            if options.get(name) is not None:
                 options[name] = _off_the_loop(options[name])
         self._runtime = Runtime(config, **options)
         self._lock = threading.RLock()
@@ -123,4 +123,8 @@ class BlockingRuntime:
 
 
 def _off_the_loop(function: Callable[[Any], T]) -> Callable[[Any], Awaitable[T]]:
-    return lambda argument: asyncio.to_thread(function, argument)
+    async def call(argument: Any) -> Any:
+        result = await asyncio.to_thread(function, argument)
+        return await result if inspect.isawaitable(result) else result
+
+    return call

@@ -16,6 +16,7 @@ from promus_core.config import Config
 from promus_core.errors import ConfigError, PromusError
 from promus_core.memory import Memory, Skills
 from promus_core.principals import OPERATOR, Operator, Principal
+from promus_core.runtime import continuity
 from promus_core.runtime.autosync import AutoSync
 from promus_core.runtime.relay import Channel, NoticeRelay
 from promus_core.runtime.serving import Server
@@ -82,7 +83,7 @@ class Runtime:
         async with AsyncExitStack() as exits:
             parts = self._build(exits)
             self._relay = NoticeRelay(parts.notices, parts.locks)
-            self._relay.channels += [self._notify] if self._notify else []
+            self._relay.channels += [] if self._notify is None else [self._notify]
             exits.push_async_callback(self._relay.flush)
             if self._auto_sync:
                 exits.push_async_callback(AutoSync(parts).catch_up)
@@ -130,6 +131,16 @@ class Runtime:
     def require(self, service: Callable[..., T]) -> T:
         """A service of the core or of a plugin, as `ctx.require` gives it."""
         return self._parts.services.require(service)
+
+    async def objections_to_handover(self) -> list[str]:
+        """Why the plugins think that the agent should not change hands now."""
+        parts = self._parts
+        reasons = [
+            await objection(parts.contexts[name])
+            for name, plugin in parts.plugins.loaded.items()
+            for objection in plugin.checks.objections
+        ]
+        return [reason for reason in reasons if reason]
 
     @overload
     async def ask(
@@ -180,7 +191,7 @@ class Runtime:
         self, *, discard_local: bool = False, progress: Progress | None = None
     ) -> "SyncResult":
         """Publish memory and the log now, and take in what other hosts published."""
-        return await self._parts.body.sync(discard_local=discard_local, progress=progress)
+        return await continuity.sync(self._parts, discard_local=discard_local, progress=progress)
 
     async def status(self) -> Status:
         return await read_status(self._parts)
@@ -243,7 +254,7 @@ class Runtime:
             self._relay.channels = own + server.channels()
             self._relay.wake()
             try:
-                await server.run()
+                await continuity.while_active(parts, server.run)
             finally:
                 self._relay.channels = own
 

@@ -68,7 +68,7 @@ class Parts:
 
         self.services = Services(self._add_core_service)
         exits.push_async_callback(self.services.aclose)
-        contexts = self._offer_services()
+        self.contexts = self._offer_services()
         self.engine = Engine(
             config=config,
             state=self.state,
@@ -76,7 +76,7 @@ class Parts:
             prefixes=PrefixBuilder(self.memory, self.skills, clock, instructions),
             toolbox=toolbox,
             runner=ToolRunner(
-                Gate(self.approvals, config.approvals.mode), self.log, contexts, self.services
+                Gate(self.approvals, config.approvals.mode), self.log, self.contexts, self.services
             ),
             ledger=self.ledger,
             log=self.log,

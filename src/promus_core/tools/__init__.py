@@ -5,11 +5,13 @@ from promus_core.tools.definition import Access, Tool, api_name, tool
 from promus_core.tools.gate import Gate
 from promus_core.tools.paths import PathGuard
 from promus_core.tools.registry import HOST, Toolbox, ToolRegistry, Toolset
-from promus_core.tools.results import Image, ToolResult
+from promus_core.tools.results import MAX_IMAGE_BYTES, MAX_RESULT_CHARACTERS, Image, ToolResult
 from promus_core.tools.runner import Caller, ToolCall, ToolRunner
 
 __all__ = [
     "HOST",
+    "MAX_IMAGE_BYTES",
+    "MAX_RESULT_CHARACTERS",
     "Access",
     "Caller",
     "Gate",
