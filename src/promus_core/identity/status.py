@@ -51,7 +51,7 @@ async def chain_status(config: Config, chain: Chain, host_id: str) -> ChainStatu
         version=token.position.version,
         epoch=token.epoch,
         tenure=token.tenure,
-        behind=token.heads != base.heads and token.position.version >= base.position.version,
+        behind=token.is_ahead_of(base),
         keys_current=cached is not None and cached.agent == token.writer,
         active_host=token.active_host[:16].hex() if any(token.active_host) else None,
         active_here=token.active_host == host_word(host_id),

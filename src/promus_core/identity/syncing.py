@@ -13,7 +13,7 @@ from promus_core.devnet import open_chain
 from promus_core.errors import IdentityError
 from promus_core.identity.access import SYNC_LOCK, OpenStore, opened_store, vaults
 from promus_core.identity.host_keys import HostKeys, require_keys, wallet_key
-from promus_core.identity.tokens import Token, descends_from, position_in, read_token
+from promus_core.identity.tokens import Token, descends_from, own_ref, position_in, read_token
 from promus_core.locks import Locks
 from promus_core.snapshot import (
     NO_HEAD,
@@ -67,6 +67,11 @@ class Syncer:
             host = require_keys(self._config)
             work = SyncWork(self._config, self._chain, self._wallet, self._store, host, progress)
             return await work.sync(discard_local)
+
+    async def is_behind(self) -> bool:
+        """Whether there are published heads that a sync would take in. It costs one RPC call."""
+        token = await read_token(self._chain, own_ref(self._config))
+        return token.is_ahead_of(await asyncio.to_thread(Baseline.of, self._config.folder))
 
 
 @asynccontextmanager

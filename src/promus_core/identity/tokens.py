@@ -22,6 +22,9 @@ class Token:
     tenure: int
     position: Position
 
+    def is_ahead_of(self, base: Baseline) -> bool:
+        return self.heads != base.heads and self.position.version >= base.position.version
+
     def require_claimed(self) -> None:
         if self.writer is None:
             raise IdentityError(
