@@ -1,21 +1,28 @@
 """Networks, references, contracts and the RPC client. Nothing here signs."""
 
+from promus_core.chain.abi import Member
+from promus_core.chain.assets import ERC20, ETH, Asset, read_asset
 from promus_core.chain.client import Block, Chain, Endpoint
 from promus_core.chain.contracts import (
     AGENT_NFT,
     CONTRACTS,
     DEPLOYER,
+    INBOX,
+    MARKET,
     Artifact,
     Call,
     Contract,
     Event,
 )
-from promus_core.chain.errors import NotDeployed, Reverted, RpcError, Unreachable
+from promus_core.chain.errors import NotDeployed, RateLimited, Reverted, RpcError, Unreachable
 from promus_core.chain.fees import Fees
+from promus_core.chain.filters import LogFilter
+from promus_core.chain.follower import Batch, LogFollower
 from promus_core.chain.http import HttpEndpoint
 from promus_core.chain.networks import DEVNET, Network, find_network, known_networks
 from promus_core.chain.receipts import Log, Receipt
 from promus_core.chain.refs import Ref
+from promus_core.chain.signatures import as_json, build_call, parse_function
 from promus_core.chain.values import (
     ETHER,
     GWEI,
@@ -31,10 +38,16 @@ __all__ = [
     "CONTRACTS",
     "DEPLOYER",
     "DEVNET",
+    "ERC20",
+    "ETH",
     "ETHER",
     "GWEI",
+    "INBOX",
+    "MARKET",
     "ZERO_ADDRESS",
     "Artifact",
+    "Asset",
+    "Batch",
     "Block",
     "Call",
     "Chain",
@@ -44,17 +57,25 @@ __all__ = [
     "Fees",
     "HttpEndpoint",
     "Log",
+    "LogFilter",
+    "LogFollower",
+    "Member",
     "Network",
     "NotDeployed",
+    "RateLimited",
     "Receipt",
     "Ref",
     "Reverted",
     "RpcError",
     "Unreachable",
+    "as_json",
+    "build_call",
     "find_network",
     "format_ether",
     "from_hex",
     "known_networks",
     "parse_address",
+    "parse_function",
+    "read_asset",
     "to_hex",
 ]

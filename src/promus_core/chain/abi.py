@@ -9,6 +9,7 @@ from eth_utils.abi import collapse_if_tuple
 from eth_utils.crypto import keccak
 
 from promus_core.chain.values import checksummed
+from promus_core.errors import ConfigError
 
 Parameter = dict[str, Any]
 
@@ -46,14 +47,17 @@ class Member:
         indexed, others = self._log_layout
         return indexed.decode(b"".join(topics[1:])) | others.decode(data)
 
-    def filter_topics(self, wanted: Mapping[str, Any]) -> list[bytes | None]:
-        """Topics that match this event where its indexed arguments have the wanted values."""
+    def filter_topics(self, wanted: Mapping[str, Any]) -> tuple[tuple[bytes, ...], ...]:
+        """The topics after the first, where the indexed arguments have the wanted values."""
         indexed, _ = self._log_layout
-        topics: list[bytes | None] = [None] * len(indexed.names)
+        topics = {}
         for name, value in wanted.items():
+            choices = value if isinstance(value, list) else [value]
+            if name not in indexed.names or not choices:
+                raise ConfigError(f"{self.name} cannot be filtered by {name}={value!r:.80}.")
             place = indexed.names.index(name)
-            topics[place] = codec.encode([indexed.types[place]], [value])
-        return [self.topic, *topics]
+            topics[place] = tuple(codec.encode([indexed.types[place]], [each]) for each in choices)
+        return tuple(topics.get(place, ()) for place in range(max(topics, default=-1) + 1))
 
     @cached_property
     def _log_layout(self) -> tuple[Parameters, Parameters]:
@@ -72,7 +76,7 @@ def _names(parameters: Sequence[Parameter]) -> list[str]:
     return [parameter.get("name") or str(place) for place, parameter in enumerate(parameters)]
 
 
-def _element(array: Parameter) -> Parameter:
+def element_of(array: Parameter) -> Parameter:
     return {**array, "type": array["type"].rpartition("[")[0]}
 
 
@@ -86,7 +90,7 @@ def _pack(parameter: Parameter, value: Any) -> Any:
     if parameter["type"] == "tuple":
         return _pack_all(parameter["components"], value)
     if parameter["type"].endswith("]"):
-        return [_pack(_element(parameter), item) for item in value]
+        return [_pack(element_of(parameter), item) for item in value]
     return value
 
 
@@ -98,5 +102,5 @@ def _unpack(parameter: Parameter, value: Any) -> Any:
     if parameter["type"] == "tuple":
         return _unpack_all(parameter["components"], value)
     if parameter["type"].endswith("]"):
-        return [_unpack(_element(parameter), item) for item in value]
+        return [_unpack(element_of(parameter), item) for item in value]
     return checksummed(value) if parameter["type"] == "address" else value

@@ -11,8 +11,9 @@ from eth_abi.exceptions import DecodingError
 from web3 import AsyncWeb3
 
 from promus_core.chain.contracts import Call, Contract, Event
-from promus_core.chain.errors import NotDeployed, RpcError, Unreachable
+from promus_core.chain.errors import NotDeployed, RateLimited, RpcError, Unreachable
 from promus_core.chain.fees import Fees
+from promus_core.chain.filters import LogFilter
 from promus_core.chain.networks import Network
 from promus_core.chain.provider import Provider
 from promus_core.chain.receipts import Log, Receipt
@@ -155,14 +156,15 @@ class Chain:
         self, contract: Contract, name: str, first: BlockId, last: BlockId, /, **indexed: Any
     ) -> list[Event]:
         """Events in one range of blocks, both ends included, by their indexed arguments."""
-        topics = [topic and to_hex(topic) for topic in contract.event(name).filter_topics(indexed)]
-        while topics[-1] is None:
-            topics.pop()
-        span = {"fromBlock": _block(first), "toBlock": _block(last)}
+        wanted = LogFilter.of(contract, name, **indexed)
+        return contract.events(name, await self.logs(wanted, first, last))
+
+    async def logs(self, wanted: LogFilter, first: BlockId, last: BlockId) -> list[Log]:
+        """One query, both ends included. A `LogFollower` copes with ranges that a node refuses."""
         return await self._ask(
-            lambda logs: contract.events(name, map(Log.from_rpc, logs)),
+            lambda logs: [Log.from_rpc(log) for log in logs if not log.get("removed")],
             "eth_getLogs",
-            {"address": contract.address, "topics": topics, **span},
+            wanted.to_rpc() | {"fromBlock": _block(first), "toBlock": _block(last)},
         )
 
     async def top_up(self, address: str, balance: int = 100 * ETHER) -> None:
@@ -218,7 +220,7 @@ class Chain:
         message = f"{self._endpoint.label} refused {method}: {reason}."
         error = RpcError(message, code=failure.get("code"), reason=reason, data=failure.get("data"))
         if error.code == 429 or (error.says(*_RATE_LIMITED) and not error.says("revert")):
-            raise Unreachable(f"{message} Wait, or set PROMUS_RPC_URL to another endpoint.")
+            raise RateLimited(f"{message} Wait, or set PROMUS_RPC_URL to another endpoint.")
         raise error
 
 

@@ -132,6 +132,13 @@ class Contract:
             if log.address == self.address and log.topics[:1] == (event.topic,)
         ]
 
+    def decode(self, log: Log) -> Event:
+        """One of this contract's logs, of any kind."""
+        for event in self._events:
+            if log.topics[:1] == (event.topic,):
+                return Event(event.name, event.decode_log(log.topics, log.data), log)
+        raise ConfigError(f"That log is no event of {self.name}. Check the filter.")
+
     def _find(self, members: list[Member], name: str) -> Member:
         found = [member for member in members if name in (member.name, member.signature)]
         if len(found) > 1:
@@ -146,7 +153,13 @@ def _members(abi: Sequence[dict[str, Any]], kind: str) -> list[Member]:
     return [Member(entry) for entry in abi if entry["type"] == kind]
 
 
-AGENT_NFT = Contract.from_artifact(Path(__file__).with_name("artifacts") / "PromusAgentNFT.json")
+def _own(name: str) -> Contract:
+    return Contract.from_artifact(Path(__file__).with_name("artifacts") / f"{name}.json")
 
-CONTRACTS = (AGENT_NFT,)
-"""What core needs on every network."""
+
+AGENT_NFT = _own("PromusAgentNFT")
+INBOX = _own("PromusInbox")
+MARKET = _own("PromusMarket")
+
+CONTRACTS = (AGENT_NFT, INBOX, MARKET)
+"""Promus's own, in order of deployment. `deploy`, the devnet and the wallet all read this."""

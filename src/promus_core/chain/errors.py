@@ -10,6 +10,10 @@ class Unreachable(ChainError):
     """No usable answer came, so the node may or may not have acted on the request."""
 
 
+class RateLimited(Unreachable):
+    """The endpoint wants fewer requests."""
+
+
 class RpcError(ChainError):
     """The node answered with an error."""
 

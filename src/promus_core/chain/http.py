@@ -8,7 +8,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from promus_core.chain.errors import Unreachable
+from promus_core.chain.errors import RateLimited, Unreachable
 from promus_core.errors import ChainError, ConfigError
 from promus_core.redaction import HIDDEN
 
@@ -35,7 +35,7 @@ class HttpEndpoint:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         status, body = await self._post(msgspec.json.encode(request))
         if status == 429:
-            raise Unreachable(f"{self.label} is limiting requests. Wait, or set PROMUS_RPC_URL.")
+            raise RateLimited(f"{self.label} is limiting requests. Wait, or set PROMUS_RPC_URL.")
         if status in (401, 403):
             raise ChainError(f"{self.label} refused access (HTTP {status}). Check its URL and key.")
         try:

@@ -1,6 +1,7 @@
 """The networks that Promus knows, and those that a config adds."""
 
 import os
+from functools import partial
 
 import attrs
 
@@ -21,6 +22,13 @@ class Network:
     """The wei that a new agent gets from its operator."""
     storage: str = "ipfs"
     """The block store to use unless another is chosen."""
+    gas_per_day: int = 2 * ETHER // 1000
+    """The wei that an agent may spend on fees unasked, unless its config says otherwise."""
+    confirmations: int = 2
+    """How many blocks must follow a log before listeners get it."""
+    poll_seconds: float = 4
+    local: bool = False
+    """It is one node, so a block that it lacks is gone rather than late."""
 
     def transaction_url(self, transaction: str) -> str | None:
         return self._link(f"tx/{transaction}")
@@ -32,25 +40,30 @@ class Network:
         return f"{self.explorer.rstrip('/')}/{path}" if self.explorer else None
 
 
+_local = partial(Network, local=True, confirmations=0, poll_seconds=0.25)
+_arbitrum = partial(Network, confirmations=8)  # two seconds, for a provider's nodes to agree
+
 # The id spells PROMUS on a phone's keypad.
-DEVNET = Network("devnet", 776687, faucet=True, gas_money=ETHER, storage="local")
+DEVNET = _local(
+    "devnet", 776687, faucet=True, gas_money=ETHER, storage="local", gas_per_day=ETHER // 4
+)
 
 _BUILT_IN = (
     DEVNET,
-    Network("anvil", 31337, "http://127.0.0.1:8545"),
-    Network(
+    _local("anvil", 31337, "http://127.0.0.1:8545"),
+    _arbitrum(
         "arbitrum-sepolia",
         421614,
         "https://sepolia-rollup.arbitrum.io/rpc",
         "https://sepolia.arbiscan.io",
     ),
-    Network(
+    _arbitrum(
         "robinhood-testnet",
         46630,
         "https://rpc.testnet.chain.robinhood.com",
         "https://explorer.testnet.chain.robinhood.com",
     ),
-    Network(
+    _arbitrum(
         "arbitrum-one", 42161, "https://arb1.arbitrum.io/rpc", "https://arbiscan.io", mainnet=True
     ),
     Network(
@@ -104,4 +117,6 @@ def _configured(name: str, settings: NetworkConfig, built_in: Network | None) ->
     if not built_in and settings.chain_id is None:
         raise ConfigError(f"networks.{name} has no chain_id. Add it to config.toml.")
     given = attrs.asdict(settings, filter=lambda _field, value: value is not None)
-    return attrs.evolve(built_in or Network(name, 0, mainnet=True), **given)
+    is_local = any(each.local and each.chain_id == settings.chain_id for each in _BUILT_IN)
+    blank = (_local if is_local else Network)(name, 0, mainnet=True)
+    return attrs.evolve(built_in or blank, **given)

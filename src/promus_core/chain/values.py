@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from eth_utils.address import to_checksum_address
 
+from promus_core.amounts import format_amount
 from promus_core.errors import ConfigError
 
 GWEI = 10**9
@@ -12,6 +13,7 @@ ETHER = 10**18
 ZERO_ADDRESS = "0x" + "00" * 20
 
 _ADDRESS = re.compile(r"0[xX]([0-9a-fA-F]{40})")
+_HEX = re.compile(r"0x[0-9a-fA-F]*")
 _LONGEST_QUOTE = 300
 
 
@@ -34,9 +36,7 @@ def parse_address(text: str) -> str:
 
 def format_ether(wei: int) -> str:
     """The exact amount, such as "0.005 ETH"."""
-    whole, fraction = divmod(abs(wei), ETHER)
-    digits = f"{whole}.{fraction:018}".rstrip("0").rstrip(".")
-    return f"{'-' if wei < 0 else ''}{digits} ETH"
+    return f"{format_amount(wei)} ETH"
 
 
 def to_hex(data: bytes) -> str:
@@ -45,6 +45,13 @@ def to_hex(data: bytes) -> str:
 
 def from_hex(text: str) -> bytes:
     return bytes.fromhex(text.removeprefix("0x"))
+
+
+def parse_hex(text: str) -> bytes:
+    """`from_hex` for what a person or a model wrote."""
+    if not _HEX.fullmatch(text := text.strip()) or len(text) % 2:
+        raise ConfigError("That is not hex. Write 0x and then two hex digits for each byte.")
+    return from_hex(text)
 
 
 def one_line(text: str) -> str:

@@ -1,15 +1,18 @@
 """The agent's token, wallet and block store, wired on first use. Importing this loads web3."""
 
 import asyncio
+from contextlib import suppress
+from functools import partial
 
 from promus_core.chain import Chain
 from promus_core.devnet import open_chain
+from promus_core.errors import ChainError
 from promus_core.identity import ChainStatus, Syncer, SyncResult, chain_status, wallet_key
 from promus_core.runtime.autosync import SYNC_BEHIND
 from promus_core.runtime.wiring import Parts
 from promus_core.snapshot import Progress
 from promus_core.storage import BlockStore
-from promus_core.wallet import Wallet
+from promus_core.wallet import Oversight, Wallet
 
 
 class Body:
@@ -33,6 +36,9 @@ class Body:
         for conflict in result.conflicts:
             message = f"Two hosts changed {conflict.path}. This host's text is in {conflict.copy}."
             parts.notices.notify_once(message)
+        if result.tx:
+            with suppress(ChainError):  # the sync is done, whatever the endpoint does next
+                await self.wallet.check_balance()
         if result.pulled:
             await asyncio.to_thread(parts.memory.refresh)
         return result
@@ -44,4 +50,6 @@ class Body:
     def _open_wallet(self) -> Wallet:
         parts = self._parts
         key = wallet_key(parts.config)
-        return Wallet(key, self._require(Chain), parts.state, parts.config, parts.clock)
+        hooks = partial(parts.services.having, "before_payment")
+        oversight = Oversight(parts.ledger, parts.approvals, parts.pause, parts.notices, hooks)
+        return Wallet(key, self._require(Chain), parts.state, parts.config, parts.clock, oversight)

@@ -3,6 +3,10 @@
 from promus_core.errors import WalletError
 
 
+class Refused(WalletError):
+    """The policy, the operator or a pause said no. Nothing was signed."""
+
+
 class InsufficientFunds(WalletError):
     """The account cannot pay for the transaction. Nothing was sent."""
 

@@ -1,7 +1,8 @@
 """Every transaction that a key has signed, on disk before any node sees it."""
 
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
 
 import attrs
 import msgspec
@@ -21,7 +22,8 @@ _SCHEMA = [
         )""",
         "CREATE INDEX journal_by_age ON journal (account, id)",
         "CREATE INDEX journal_unfinished ON journal (account, nonce) WHERE status = 'pending'",
-    ]
+    ],
+    ["CREATE INDEX journal_by_nonce ON journal (account, nonce)"],
 ]
 _SELECT = """SELECT id, intent, nonce, recipient, data, value, status, attempts, receipt,
     changed_at, nonce_taken_at FROM journal WHERE account = ?"""
@@ -61,6 +63,25 @@ class Entry:
     def hash(self) -> str:
         return self.receipt.hash if self.receipt else self.attempts[0].hash
 
+    @property
+    def fee(self) -> int:
+        """What it has cost, or while it is pending the most that it can."""
+        if self.status is Status.PENDING:
+            return self.attempts[0].terms.most
+        return self.receipt.fee if self.receipt else 0
+
+
+class Bookkeeper(Protocol):
+    """Hears of each change inside the commit that makes it, and has a say in what is sent again."""
+
+    def changed(self, entry: Entry) -> None: ...
+
+    def withdrawn(self, entry: Entry) -> None: ...
+
+    def is_held_back(self, entry: Entry) -> bool: ...
+
+    def may_reprice(self, entry: Entry, terms: Terms) -> bool: ...
+
 
 class Journal:
     """One address's entries on one chain.
@@ -68,11 +89,19 @@ class Journal:
     What a node could act on is committed durably. What can be learnt again from the chain is not.
     """
 
-    def __init__(self, database: Database, chain_id: int, address: str, clock: Clock) -> None:
+    def __init__(
+        self,
+        database: Database,
+        chain_id: int,
+        address: str,
+        clock: Clock,
+        books: Bookkeeper | None,
+    ) -> None:
         database.migrate("journal", _SCHEMA)
         self._database = database
         self._account = f"{chain_id}:{address}"
         self._clock = clock
+        self._books = books
 
     def find(self, intent: str) -> Entry | None:
         return next(iter(self._select("AND intent = ?", intent)), None)
@@ -86,7 +115,18 @@ class Journal:
     def unfinished(self) -> list[Entry]:
         return self._select("AND status = 'pending' ORDER BY nonce, id DESC")
 
-    def add(self, intent: str, nonce: int, call: Call, attempt: Attempt) -> Entry:
+    def between(self, first_nonce: int, end_nonce: int) -> list[Entry]:
+        return self._select("AND nonce >= ? AND nonce < ?", first_nonce, end_nonce)
+
+    def add(
+        self,
+        intent: str,
+        nonce: int,
+        call: Call,
+        attempt: Attempt,
+        also: Callable[[Entry], None] | None,
+    ) -> Entry:
+        """`also` writes in the same commit."""
         now = self._clock.now()
         row = (self._account, intent, nonce, call.to, call.data, str(call.value))
         with self._database.transaction(durable=True):
@@ -96,7 +136,10 @@ class Journal:
                 ) VALUES (?, ?, ?, ?, ?, ?, 'pending', ?, ?) RETURNING id""",
                 (*row, msgspec.json.encode([attempt]), now),
             )
-        return Entry(number, intent, nonce, call, Status.PENDING, (attempt,), None, now, None)
+            entry = Entry(number, intent, nonce, call, Status.PENDING, (attempt,), None, now, None)
+            if also:
+                also(entry)
+        return entry
 
     def add_attempt(self, entry: Entry, attempt: Attempt) -> Entry:
         with self._database.transaction(durable=True):
@@ -106,6 +149,8 @@ class Journal:
         """Free the intent and the nonce of a transaction that no node has taken."""
         with self._database.transaction(durable=True):
             self._database.execute("DELETE FROM journal WHERE id = ?", (entry.id,))
+            if self._books:
+                self._books.withdrawn(entry)
 
     def settle(self, entry: Entry, receipt: Receipt) -> Entry:
         status = Status.CONFIRMED if receipt.succeeded else Status.REVERTED
@@ -119,11 +164,15 @@ class Journal:
 
     def _update(self, entry: Entry, **columns: object) -> Entry:
         changes = "".join(f"{column} = ?, " for column in columns)
-        self._database.execute(
-            f"UPDATE journal SET {changes}changed_at = ? WHERE id = ? AND receipt IS NULL",
-            (*columns.values(), self._clock.now(), entry.id),
-        )
-        return self.current(entry)
+        with self._database.transaction():
+            self._database.execute(
+                f"UPDATE journal SET {changes}changed_at = ? WHERE id = ? AND receipt IS NULL",
+                (*columns.values(), self._clock.now(), entry.id),
+            )
+            entry = self.current(entry)
+            if self._books:
+                self._books.changed(entry)
+        return entry
 
     def _select(self, rest: str, *values: object) -> list[Entry]:
         rows = self._database.execute(f"{_SELECT} {rest}", (self._account, *values))

@@ -7,9 +7,13 @@ transaction that certainly went nowhere gives its nonce back.
 import asyncio
 import os
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
+from typing import TypeAlias
 
+import attrs
 from eth_account import Account
+from eth_account.messages import SignableMessage
 
 from promus_core.chain import (
     GWEI,
@@ -28,8 +32,11 @@ from promus_core.locks import Locks
 from promus_core.state import Database
 from promus_core.wallet.errors import InsufficientFunds, Pending, Superseded
 from promus_core.wallet.evidence import NO_FUNDS, TOO_CHEAP, Answer, block_that_used, broadcast
-from promus_core.wallet.journal import Attempt, Entry, Journal, Status
+from promus_core.wallet.journal import Attempt, Bookkeeper, Entry, Journal, Status
 from promus_core.wallet.terms import Quote, Terms, better_terms, first_quote
+
+Admit: TypeAlias = Callable[[int, Quote], Awaitable[Callable[[Entry], None]]]
+"""Sees a nonce and a price just before signing. It raises, or says what to commit alongside."""
 
 _FIRST_POLL, _LAST_POLL = 0.002, 1.0
 _NONCE_RACES = 10
@@ -48,10 +55,12 @@ class Sender:
         locks: Locks,
         settings: WalletConfig,
         clock: Clock,
+        books: Bookkeeper | None = None,
     ) -> None:
         self._account = Account.from_key(key)
         self.address: str = self._account.address
-        self.journal = Journal(database, chain.network.chain_id, self.address, clock)
+        self.journal = Journal(database, chain.network.chain_id, self.address, clock, books)
+        self._books = books
         self._chain = chain
         self._locks = locks
         self._clock = clock
@@ -70,7 +79,21 @@ class Sender:
             raise
         return first_quote(estimate, await self._chain.fees(), self._ceiling)
 
-    async def send(self, call: Call, intent: str | None = None) -> Receipt:
+    async def require_funds(self, needed: int) -> None:
+        if await self._chain.balance(self.address) < needed:
+            raise await self._short_of(needed)
+
+    def sign_message(self, message: SignableMessage) -> bytes:
+        return bytes(self._account.sign_message(message).signature)
+
+    async def send(
+        self,
+        call: Call,
+        intent: str | None = None,
+        *,
+        admit: Admit | None = None,
+        terms: Terms | None = None,
+    ) -> Receipt:
         intent = intent or os.urandom(16).hex()
         async with self._lock():
             if entry := self.journal.find(intent):
@@ -81,7 +104,7 @@ class Sender:
                     )
                 held = False
             else:
-                entry, held = await self._begin(intent, call)
+                entry, held = await self._begin(intent, call, admit, terms)
         return await self._conclude(await self._wait(entry, held), call)
 
     async def resume(self, intent: str) -> Receipt | None:
@@ -94,19 +117,25 @@ class Sender:
         async with self._lock():
             for entry in self.journal.unfinished():
                 if await self._drive(entry):
-                    await self._look_up(self.journal.current(entry))
+                    await self.look_up(self.journal.current(entry))
             return self.journal.unfinished()
 
     def _lock(self) -> AbstractAsyncContextManager[None]:
         return self._locks.hold(f"nonce-{self._chain.network.chain_id}-{self.address}")
 
-    async def _begin(self, intent: str, call: Call) -> tuple[Entry, bool]:
+    async def _begin(
+        self, intent: str, call: Call, admit: Admit | None, terms: Terms | None
+    ) -> tuple[Entry, bool]:
         """Simulate, sign, journal and broadcast. Also says whether a node has it."""
         lowest, repriced = 0, False
         for _ in range(_NONCE_RACES):
             nonce = max(await self._next_nonce(), lowest)
             quote = await self.quote(call)
-            entry = self.journal.add(intent, nonce, call, self._sign(call, nonce, quote.terms))
+            quote = attrs.evolve(quote, terms=terms) if terms else quote
+            also = await admit(nonce, quote) if admit else None
+            entry = self.journal.add(
+                intent, nonce, call, self._sign(call, nonce, quote.terms), also
+            )
             answer, error = await broadcast(self._chain, entry.attempts[0].signed)
             if answer in (Answer.HELD, Answer.UNKNOWN):
                 return entry, answer is Answer.HELD
@@ -156,18 +185,25 @@ class Sender:
 
     async def _drive(self, entry: Entry) -> bool:
         """Move an entry on, under the lock. Says whether its nonce is now spoken for."""
-        if (await self._look_up(entry)).receipt:
+        if (await self.look_up(entry)).receipt:
             return True
         if await self._chain.nonce(self.address) > entry.nonce:
             await self._judge(entry)
             return True
+        if self._is_held_back(entry):
+            return False
         for attempt in (await self._reprice(entry)).attempts:
             answer, _ = await broadcast(self._chain, attempt.signed)
             if answer not in (Answer.REFUSED, Answer.UNKNOWN):
                 return True
         return False
 
-    async def _look_up(self, entry: Entry) -> Entry:
+    def _is_held_back(self, entry: Entry) -> bool:
+        """During a pause a payment is not sent again, unless a sync is stuck behind it."""
+        behind = [each for each in self.journal.unfinished() if each.nonce > entry.nonce]
+        return self._books is not None and all(map(self._books.is_held_back, [entry, *behind]))
+
+    async def look_up(self, entry: Entry) -> Entry:
         for attempt in entry.attempts:
             if receipt := await self._chain.receipt(attempt.hash):
                 return self.journal.settle(entry, receipt)
@@ -188,7 +224,8 @@ class Sender:
         with suppress(Reverted, RpcError):  # it must be mined even so, or its nonce is a gap
             estimate = await self._chain.estimate_gas(entry.call, self.address)
         fees = await self._chain.fees(fresh=True)
-        if terms := better_terms(entry.attempts[0].terms, estimate, fees, self._ceiling):
+        terms = better_terms(entry.attempts[0].terms, estimate, fees, self._ceiling)
+        if terms and (self._books is None or self._books.may_reprice(entry, terms)):
             return self.journal.add_attempt(entry, self._sign(entry.call, entry.nonce, terms))
         return entry
 
@@ -202,7 +239,7 @@ class Sender:
             waited = time.monotonic() - started
             with suppress(ChainError):
                 if waited < next_push:
-                    await self._look_up(entry)
+                    await self.look_up(entry)
                 else:
                     next_push = waited + min(self._patience, max(waited, 0.1))
                     await self.reconcile()

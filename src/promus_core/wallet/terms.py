@@ -16,6 +16,10 @@ class Terms:
     max_fee: int
     tip: int
 
+    @property
+    def most(self) -> int:
+        return self.gas * self.max_fee
+
 
 @attrs.frozen
 class Quote:
@@ -23,11 +27,13 @@ class Quote:
 
     likely: int
     terms: Terms
+    price: int
+    """The going price of one unit of gas."""
 
     @property
     def most(self) -> int:
         """The balance must cover this, though only the gas used is charged."""
-        return self.terms.gas * self.terms.max_fee
+        return self.terms.most
 
 
 def first_quote(estimate: int, fees: Fees, ceiling: int) -> Quote:
@@ -40,7 +46,14 @@ def first_quote(estimate: int, fees: Fees, ceiling: int) -> Quote:
     # take the one transaction for its own.
     jitter = secrets.randbelow(_JITTER_WEI)
     max_fee = max(min(_with_headroom(fees) + jitter, ceiling - jitter), fees.price)
-    return Quote(estimate * fees.price, Terms(_with_margin(estimate), max_fee, fees.tip))
+    terms = Terms(_with_margin(estimate), max_fee, fees.tip)
+    return Quote(estimate * fees.price, terms, fees.price)
+
+
+def sweeping_terms(quote: Quote) -> Terms:
+    """With little headroom, since what a sweep sets aside for its fee and does not use stays."""
+    tight = quote.price * 5 // 4 + secrets.randbelow(_JITTER_WEI)
+    return attrs.evolve(quote.terms, max_fee=min(tight, quote.terms.max_fee))
 
 
 def better_terms(old: Terms, estimate: int, fees: Fees, ceiling: int) -> Terms | None:

@@ -1,0 +1,78 @@
+"""Which allowance covers a payment, and how much of it is left."""
+
+from datetime import date, timedelta
+
+import attrs
+
+from promus_core.chain import Asset, Ref, parse_address
+from promus_core.clock import Clock
+from promus_core.config import Allowance, Config, read_toml_text
+from promus_core.errors import ConfigError
+from promus_core.ledger import UNKNOWN_SPENDING, Ledger
+from promus_core.wallet.actions import Payee
+
+_FIRST_TENURE = 1
+_FIRST_DAY = date(1970, 1, 1)
+
+
+@attrs.frozen
+class Room:
+    """What is left, in base units, under the tightest of an allowance's limits."""
+
+    budget: str
+    period: str
+    left: int
+    is_unknown: bool
+
+
+def normalised(allowance: Allowance, config: Config) -> Allowance:
+    """With its payee and asset spelled in the one way that they are compared in."""
+    to, asset = allowance.to, allowance.asset
+    try:
+        if to != "*":
+            to = str(Ref.parse(to, config)) if ":" in to else parse_address(to)
+        asset = "ETH" if asset.upper() == "ETH" else parse_address(asset)
+    except ConfigError as error:
+        raise ConfigError(f"The allowance to {allowance.to} is wrong. {error}") from error
+    tenure = (allowance.tenure or _FIRST_TENURE) if ":" in to else None
+    return attrs.evolve(allowance, to=to, asset=asset, tenure=tenure)
+
+
+class Allowances:
+    def __init__(self, config: Config, ledger: Ledger, clock: Clock) -> None:
+        self._config = config
+        self._ledger = ledger
+        self._clock = clock
+        self._loaded: tuple[int, dict[tuple[str, str], Allowance]] | None = None
+
+    def in_force(self) -> dict[tuple[str, str], Allowance]:
+        """By payee and asset. `promus allow` takes effect at once, also in running processes."""
+        edits = self._ledger.allowance_edits_since_opening
+        if not self._loaded or self._loaded[0] != edits:
+            config = self._config
+            if edits:
+                config = config.with_toml(read_toml_text(config.folder.config_file))
+            listed = [normalised(allowance, config) for allowance in config.allowances]
+            self._loaded = edits, {(each.to, each.asset): each for each in listed}
+        return self._loaded[1]
+
+    def covering(self, payee: Payee, asset: Asset) -> Allowance | None:
+        """The most specific one alone decides, so a limit of zero shuts one payee out of "*"."""
+        in_force = self.in_force()
+        names = (payee.key, payee.address or "*", "*")
+        return next((in_force[to, asset.key] for to in names if (to, asset.key) in in_force), None)
+
+    def room(self, allowance: Allowance, asset: Asset) -> Room:
+        budget, spent = f"{allowance.to} {allowance.asset}", self._ledger.transactions.spent
+        rooms = []
+        for period, limit in allowance.limits.items():
+            since = _first_day(period, self._clock.today())
+            is_unknown = spent(UNKNOWN_SPENDING, since) > 0
+            left = 0 if is_unknown else max(asset.parse(limit) - spent(budget, since), 0)
+            rooms.append(Room(budget, period, left, is_unknown))
+        return min(rooms, key=lambda room: room.left)
+
+
+def _first_day(period: str, today: int) -> int:
+    calendar = _FIRST_DAY + timedelta(today)
+    return today - {"day": 0, "week": calendar.weekday(), "month": calendar.day - 1}[period]

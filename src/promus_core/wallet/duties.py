@@ -1,0 +1,81 @@
+"""The fixed list of calls that the wallet makes to Promus's own contracts.
+
+A call belongs here only if no choice of its arguments can send the agent's money anywhere new.
+Those that end a job pay out what was counted when it was funded.
+"""
+
+from collections.abc import Mapping
+
+import attrs
+
+from promus_core.chain import AGENT_NFT, INBOX, MARKET, ZERO_ADDRESS, Call, Contract, Ref
+from promus_core.errors import WalletError
+from promus_core.ledger import Kind
+from promus_core.wallet.actions import Action, Reader, arguments_of
+
+_DUTIES: Mapping[Contract, Mapping[Kind, str]] = {
+    AGENT_NFT: {Kind.SYNC: "advanceHeads"},
+    INBOX: {Kind.HOUSEKEEPING: "send"},
+    MARKET: {
+        Kind.HOUSEKEEPING: "take decline accept proposeSplit",
+        Kind.DEADLINE: "cancel markDone dispute giveEvidence expire withdraw",
+    },
+}
+
+
+class Duties:
+    def __init__(self, ref: Ref | None, reader: Reader) -> None:
+        self._ref = ref
+        self._reader = reader
+        self._listed = {
+            (_address(contract, ref), contract.function(name).selector): (
+                kind,
+                f"{contract.name}.{name}",
+            )
+            for contract, kinds in _DUTIES.items()
+            for kind, names in kinds.items()
+            for name in names.split()
+        }
+
+    def housekeeping(self, call: Call) -> Action:
+        if call.value or (listed := self._listed.get((call.to, call.data[:4]))) is None:
+            raise WalletError(
+                f"{call} is not housekeeping, so the wallet will not sign it as such."
+            )
+        kind, name = listed
+        return Action(kind, call, name)
+
+    async def escrow(self, call: Call) -> Action:
+        """The funding of a job, as a payment to its provider."""
+        arguments = arguments_of(MARKET.function("createJob"), call)
+        if not (arguments and call.to == MARKET.address):
+            raise WalletError(f"{call} funds no escrow that the wallet knows.")
+        terms = arguments["terms"]
+        # Anyone can name this wallet as their own agent's writer, and would get the refund.
+        if not self._ref or self._ref != _agent(self._ref, terms["buyerId"]):
+            raise WalletError("The job's buyer is not this agent, so the wallet will not fund it.")
+        if call.value != (terms["amount"] if terms["asset"] == ZERO_ADDRESS else 0):
+            raise WalletError("The ETH sent with the job is not its price. Make them agree.")
+        provider = await self._reader.agent(_agent(self._ref, terms["providerId"]))
+        payee = attrs.evolve(provider, address=None)
+        asset, steward = await self._reader.asset(terms["asset"]), terms["steward"]["agentId"]
+        return Action(
+            Kind.ESCROW,
+            call,
+            f"Put {asset.format(terms['amount'])} in escrow for {payee}",
+            payee,
+            asset,
+            terms["amount"],
+            details=(
+                f"Steward: {_agent(self._ref, steward) if steward else 'none'}",
+                f"Provider's share if a dispute lapses: {terms['fallbackShare'] / 100:g}%",
+            ),
+        )
+
+
+def _address(contract: Contract, ref: Ref | None) -> str:
+    return ref.contract if ref and contract is AGENT_NFT else contract.address
+
+
+def _agent(own: Ref, token: int) -> Ref:
+    return Ref(own.chain_id, AGENT_NFT.address, token)
