@@ -34,8 +34,6 @@ def test_the_unlock_key_follows_from_the_operators_signature():
 
     high_s = (crypto.CURVE_ORDER - signed.s).to_bytes(32)
     assert unlock_key(SIGNATURE[:32] + high_s + b"\0", SALT) == UNLOCK_KEY
-    with pytest.raises(IdentityError, match="contract wallet"):
-        unlock_key(SIGNATURE * 2, SALT)
 
 
 @pytest.mark.parametrize("slot", ["agent", "user"])

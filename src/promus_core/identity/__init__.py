@@ -4,6 +4,7 @@ from promus_core.identity.access import OpenStore
 from promus_core.identity.host_keys import wallet_key
 from promus_core.identity.inspection import FileView, Inspection, SlotView, inspect
 from promus_core.identity.minting import mint
+from promus_core.identity.recovery import RecoveryNeeded, new_recovery_code
 from promus_core.identity.restoring import Restored, restore
 from promus_core.identity.status import ChainStatus, chain_status
 from promus_core.identity.syncing import Syncer, SyncResult, open_syncer
@@ -13,6 +14,7 @@ __all__ = [
     "FileView",
     "Inspection",
     "OpenStore",
+    "RecoveryNeeded",
     "Restored",
     "SlotView",
     "SyncResult",
@@ -20,6 +22,7 @@ __all__ = [
     "chain_status",
     "inspect",
     "mint",
+    "new_recovery_code",
     "open_syncer",
     "restore",
     "wallet_key",

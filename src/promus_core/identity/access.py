@@ -7,16 +7,12 @@ from promus_core.chain import Chain
 from promus_core.config import Config
 from promus_core.errors import IdentityError
 from promus_core.identity.host_keys import HostKeys, load_keys
-from promus_core.identity.keystore import (
-    Keys,
-    open_keystore,
-    read_header,
-    unlock_key,
-    unlock_message,
-)
+from promus_core.identity.keystore import UNLOCK, Keys, open_keystore, read_header
+from promus_core.identity.recipients import ask_unlock_key
+from promus_core.identity.recovery import recovery_key
 from promus_core.identity.tokens import Token
 from promus_core.snapshot import SLOTS, Progress, Vault
-from promus_core.storage import BlockStore, CheckedStore, open_gateway
+from promus_core.storage import BlockStore, CheckedStore, digest_of, open_gateway
 from promus_core.wallet import OperatorWallet, open_operator
 
 OpenStore = Callable[[Config], BlockStore]
@@ -44,40 +40,35 @@ def vaults(keys: Keys, store: CheckedStore, progress: Progress | None) -> dict[s
     return {slot: Vault(slot, keys.cipher(slot), store, progress) for slot in SLOTS}
 
 
-async def ask_unlock_key(
-    operator: OperatorWallet, chain_id: int, contract: str, salt: bytes
-) -> bytes:
-    signature = await operator.sign_typed_data(unlock_message(chain_id, contract, salt))
-    return unlock_key(signature, salt)
-
-
 async def unlock(
-    config: Config, chain: Chain, store: CheckedStore, token: Token, operator: OperatorWallet | None
+    config: Config,
+    chain: Chain,
+    store: CheckedStore,
+    token: Token,
+    operator: OperatorWallet | None,
+    recovery_code: str | None = None,
 ) -> HostKeys:
     """The token's present keys: this host's if they still fit, or else the keystore's."""
     token.require_claimed()
     ref, cached = token.ref, load_keys(config.folder)
-    if cached and (cached.ref, cached.agent) == (ref, token.writer):
+    if cached and (cached.ref, cached.agent) != (ref, token.writer):
+        cached = None
+    if cached and digest_of(cached.keystore) == token.keystore and recovery_code is None:
         return cached
-    async with operator_or_default(config, chain, operator) as signer:
-        if signer.address != token.owner:
-            raise IdentityError(
-                f"{ref} belongs to {token.owner}, but the operator here is {signer.address}. "
-                "Set PROMUS_OPERATOR_KEY to the owner's key."
-            )
-        keystore = (await store.get([token.keystore]))[token.keystore]
-        key = await ask_unlock_key(signer, ref.chain_id, ref.contract, read_header(keystore).salt)
-    if (keys := open_keystore(keystore, key)) is None:
-        raise IdentityError(
-            f"The signature of {token.owner} does not unlock {ref}. "
-            "Sign with the same wallet program as when it was minted."
-        )
+    keystore = (await store.get([token.keystore]))[token.keystore]
+    if recovery_code is not None:
+        keys = _recovered(keystore, recovery_code, token)
+    elif cached:
+        keys = cached.keys  # only the recipients have changed
+    else:
+        async with operator_or_default(config, chain, operator) as signer:
+            keys = await _signed_for(keystore, signer, token)
     unlocked = HostKeys(
         chain_id=ref.chain_id,
         contract=ref.contract,
         token=ref.token,
         operator=token.owner,
-        minted_here=False,
+        minted_here=bool(cached and cached.minted_here),
         keys=keys,
         keystore=keystore,
     )
@@ -87,3 +78,33 @@ async def unlock(
             f"{token.writer}. Its owner must install matching keys."
         )
     return unlocked
+
+
+def require_owner(token: Token, operator: OperatorWallet) -> None:
+    if operator.address != token.owner:
+        raise IdentityError(
+            f"{token.ref} belongs to {token.owner}, but the operator here is {operator.address}. "
+            "Use the owner's wallet, by PROMUS_OPERATOR_KEY or one of the ways in docs/keys.md."
+        )
+
+
+def _recovered(keystore: bytes, code: str, token: Token) -> Keys:
+    if keys := open_keystore(keystore, recovery_key(code)):
+        return keys
+    raise IdentityError(
+        f"That recovery code does not unlock {token.ref}. Give the latest one made for this agent."
+    )
+
+
+async def _signed_for(keystore: bytes, operator: OperatorWallet, token: Token) -> Keys:
+    require_owner(token, operator)
+    ref, header = token.ref, read_header(keystore)
+    if not header.public_key(UNLOCK):
+        raise IdentityError(f"Only its recovery code unlocks {ref}. Give it with --recovery-code.")
+    key = await ask_unlock_key(operator, ref.chain_id, ref.contract, header.salt)
+    if key and (keys := open_keystore(keystore, key)):
+        return keys
+    raise IdentityError(
+        f"The signature of {token.owner} does not unlock {ref}. "
+        "Sign with the same wallet program as when it was minted, or give --recovery-code."
+    )

@@ -9,6 +9,8 @@ import msgspec
 from promus_core import crypto
 from promus_core.errors import IdentityError
 
+UNLOCK, RECOVERY = "unlock", "recovery"
+
 _UNLOCK_PURPOSE = (
     "Unlock a Promus agent. Whoever gets this signature can read its memory and spend from its "
     "wallet. Sign it only for Promus on your own machine."
@@ -54,6 +56,9 @@ class Recipient:
 class Header:
     salt: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
     recipients: tuple[Recipient, ...]
+
+    def public_key(self, kind: str) -> bytes | None:
+        return next((each.public_key for each in self.recipients if each.kind == kind), None)
 
 
 def seal_keystore(keys: Keys, salt: bytes, recipients: Iterable[tuple[str, bytes]]) -> bytes:
@@ -111,11 +116,6 @@ def unlock_message(chain_id: int, contract: str, salt: bytes) -> dict[str, Any]:
 
 def unlock_key(signature: bytes, salt: bytes) -> bytes:
     """The same key however a wallet writes `v`, and whichever of the two valid `s` it picks."""
-    if len(signature) != 65:
-        raise IdentityError(
-            "The operator's wallet gave no plain ECDSA signature, so it cannot unlock an agent. "
-            "Use an ordinary key, not a contract wallet."
-        )
     s = int.from_bytes(signature[32:64]) % crypto.CURVE_ORDER
     low_s = min(s, crypto.CURVE_ORDER - s).to_bytes(32)
     return crypto.derive_key(signature[:32] + low_s, salt, "unlock-key")

@@ -17,13 +17,13 @@ from promus_core.errors import IdentityError
 from promus_core.identity.access import (
     SYNC_LOCK,
     OpenStore,
-    ask_unlock_key,
     opened_store,
     operator_or_default,
     vaults,
 )
 from promus_core.identity.host_keys import HostKeys, load_keys
-from promus_core.identity.keystore import Keys, read_header, seal_keystore
+from promus_core.identity.keystore import RECOVERY, Keys, read_header, seal_keystore
+from promus_core.identity.recipients import recipients_for, recovery_public_key, steady_unlock_key
 from promus_core.identity.tokens import host_word, position_in, read_token
 from promus_core.locks import Locks
 from promus_core.snapshot import Baseline, Progress, WorkingCopy, has_history
@@ -37,10 +37,15 @@ async def mint(
     open_store: OpenStore,
     *,
     operator: OperatorWallet | None = None,
+    recovery_code: str | None = None,
     progress: Progress | None = None,
 ) -> Identity:
-    """Mint on `config.network`, with the memory that the agent's folder holds now."""
-    folder = config.folder
+    """Mint on `config.network`, with the memory that the agent's folder holds now.
+
+    `recovery_code`, from `new_recovery_code`, will also unlock the agent. Without one, a wallet
+    that could never unlock it raises `RecoveryNeeded` before anything is sent.
+    """
+    folder, recovery = config.folder, recovery_public_key(recovery_code)
     folder.claim()
     async with Locks(folder.locks).hold(SYNC_LOCK), open_chain(config) as chain:
         cached = load_keys(folder)
@@ -56,7 +61,7 @@ async def mint(
             operator_or_default(config, chain, operator) as signer,
             opened_store(config, open_store) as store,
         ):
-            host = await _keys_for(config, chain, signer, cached)
+            host = await _keys_for(config, chain, signer, cached, recovery)
             copy = WorkingCopy(folder, vaults(host.keys, store, progress))
             minted = await _Mint(config, chain, signer, store, copy, host).run()
         minted.save(folder)
@@ -64,23 +69,28 @@ async def mint(
 
 
 async def _keys_for(
-    config: Config, chain: Chain, operator: OperatorWallet, cached: HostKeys | None
+    config: Config,
+    chain: Chain,
+    operator: OperatorWallet,
+    cached: HostKeys | None,
+    recovery: bytes | None,
 ) -> HostKeys:
     chain_id = chain.network.chain_id
     if cached and (cached.chain_id, cached.operator) == (chain_id, operator.address):
-        return cached
+        if recovery in (None, read_header(cached.keystore).public_key(RECOVERY)):
+            return cached
+        if has_history(config.folder):
+            raise IdentityError(
+                f"The mint of {config.name!r} began without that recovery code. "
+                "Finish it without one, then run `promus keys add-recovery`."
+            )
     if cached and has_history(config.folder):
         raise IdentityError(
             f"{cached.operator} began to mint {config.name!r} on chain {cached.chain_id}. "
             "Finish with that operator and network, or choose another name."
         )
     salt = os.urandom(32)
-    key = await ask_unlock_key(operator, chain_id, AGENT_NFT.address, salt)
-    if key != await ask_unlock_key(operator, chain_id, AGENT_NFT.address, salt):
-        raise IdentityError(
-            "The operator's wallet signs the same message differently each time, so it could "
-            "never unlock the agent. Nothing was minted. Use a wallet that signs deterministically."
-        )
+    unlock = await steady_unlock_key(chain, operator, AGENT_NFT.address, salt)
     keys = Keys.generate()
     host = HostKeys(
         chain_id=chain_id,
@@ -89,7 +99,7 @@ async def _keys_for(
         operator=operator.address,
         minted_here=True,
         keys=keys,
-        keystore=seal_keystore(keys, salt, [("unlock", crypto.public_key(key))]),
+        keystore=seal_keystore(keys, salt, recipients_for(unlock, recovery)),
     )
     host.save(config.folder)
     return host

@@ -36,11 +36,13 @@ async def restore(
     source_url: str | None = None,
     discard_local: bool = False,
     operator: OperatorWallet | None = None,
+    recovery_code: str | None = None,
     progress: Progress | None = None,
 ) -> Restored:
     """Restore into a new folder, or over the same agent. It sends no transaction of its own.
 
-    `source_url` is an IPFS gateway to read from before the configured store.
+    `source_url` is an IPFS gateway to read from before the configured store. With a
+    `recovery_code` no wallet is asked.
     """
     wanted, folder = Ref.parse(ref, config), config.folder
     _require_same_agent(config, wanted)
@@ -48,7 +50,7 @@ async def restore(
         config = config.replace(network=chain.network.name)
         async with opened_store(config, open_store, source_url) as store:
             token = await read_token(chain, wanted)
-            host = await unlock(config, chain, store, token, operator)
+            host = await unlock(config, chain, store, token, operator, recovery_code)
             folder.claim()
             async with Locks(folder.locks).hold(SYNC_LOCK):
                 is_new = await _cache_keys(config, chain, token, host)
