@@ -2,6 +2,10 @@
 
 import os
 
+import psutil
+
+from promus_core import OPERATOR, ApprovalsConfig, Config, Grant, Runtime, ToolFinished
+from promus_core.testing import ScriptedBrain, call
 from promus_core.tools.paths.known import NAMED_BY_VARIABLES
 from support.programs import TOOLS
 
@@ -26,3 +30,56 @@ class Computer:
         monkeypatch.setenv("HOME", str(self.home))
         monkeypatch.setenv("PATH", f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}")
         monkeypatch.chdir(self.project)
+
+
+class Model:
+    """Plays the model of an agent that has the system plugin, one tool call at a time.
+
+    `answer` is what the operator says to every question, and `asked` holds the questions.
+    """
+
+    def __init__(self, mode="off", answer=False, system=None, **settings):
+        self.config = Config(
+            approvals=ApprovalsConfig(mode=mode),
+            plugin={"system": system or {}},
+            guests=Grant(tools=["*"]),
+            **settings,
+        )
+        self.answer = answer
+        self.asked = []
+        self.brain = ScriptedBrain(then="done")
+        self.agent = Runtime(self.config, plugins=["system"], brain=self.brain, approve=self._ask)
+
+    async def __aenter__(self):
+        await self.agent.__aenter__()
+        return self
+
+    async def __aexit__(self, *exception):
+        await self.agent.__aexit__(*exception)
+
+    async def attempt(self, tool, /, *, who=OPERATOR, session="chat", **arguments):
+        """The `ToolFinished` event."""
+        self.brain.add(call(tool, **arguments))
+        async with self.agent.stream("Go on.", session=session, principal=who) as events:
+            (finished,) = [event async for event in events if isinstance(event, ToolFinished)]
+        return finished
+
+    async def use(self, tool, /, **arguments):
+        finished = await self.attempt(tool, **arguments)
+        assert finished.ok, finished.result
+        return finished.result
+
+    async def fail(self, tool, /, **arguments):
+        finished = await self.attempt(tool, **arguments)
+        assert not finished.ok, finished.result
+        return finished.result
+
+    async def _ask(self, request):
+        self.asked.append(request)
+        return self.answer() if callable(self.answer) else self.answer
+
+
+def processes_named(marker):
+    """This test's own processes, known by a word on their command lines."""
+    found = psutil.process_iter(["cmdline"])
+    return [process for process in found if marker in " ".join(process.info["cmdline"] or ())]

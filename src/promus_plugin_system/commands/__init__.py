@@ -1,0 +1,1 @@
+"""Running shell commands and code."""
