@@ -194,7 +194,8 @@ interface IPromusMarket {
     function giveEvidence(uint256 jobId, Side side, bytes calldata evidence) external;
 
     /// @notice Sets or replaces one side's proposal. If the other's is the same, the job ends on
-    /// it with no fee. A proposal is void once its agent is rekeyed or transferred.
+    /// it with no fee. A rekey or transfer voids a proposal made during the tenure. One that a
+    /// past owner makes afterwards stands, whatever happens to the token.
     function proposeSplit(uint256 jobId, Side side, uint16 share) external;
 
     /// @notice The steward's owner divides what is left after the fee. The steward's writer may
@@ -224,7 +225,8 @@ interface IPromusMarket {
     function attachmentOf(uint256 jobId, Attachment kind) external view returns (bytes memory);
 
     /// @notice The key to seal evidence to: the steward's inbox key while its tenure lasts, and
-    /// after a transfer the one it had when the job was funded. Empty if there is no steward.
+    /// after a transfer the one it had when the job was funded, even if a rekey retired that one.
+    /// Empty if there is no steward.
     function stewardKeyOf(uint256 jobId) external view returns (bytes memory);
 
     function proposalOf(uint256 jobId, Side side) external view returns (bool stands, uint16 share);

@@ -67,7 +67,7 @@ abstract contract Disputes is JobBook {
         if (stands && theirs == share) {
             _end(jobId, JobState.Agreed, share);
         } else {
-            _proposals[jobId][side] = Proposal(AGENTS.epochOf(party.agentId), share);
+            _proposals[jobId][side] = Proposal(_epochOf(party), share);
             _announce(jobId, true);
         }
     }
@@ -94,8 +94,7 @@ abstract contract Disputes is JobBook {
     function proposalOf(uint256 jobId, Side side) public view returns (bool stands, uint16 share) {
         Job storage job = _existingJob(jobId);
         Proposal storage proposal = _proposals[jobId][side];
-        stands = job.state == JobState.Disputed
-            && proposal.epoch == AGENTS.epochOf(_partyOn(job, side).agentId);
+        stands = job.state == JobState.Disputed && proposal.epoch == _epochOf(_partyOn(job, side));
         share = stands ? proposal.share : 0;
     }
 
@@ -108,6 +107,11 @@ abstract contract Disputes is JobBook {
         _stewardEpochs[jobId] = agent.epoch;
         _stewardKeys[steward.agentId][agent.epoch] =
             InboxKey(agent.inboxKey[0], bytes32(Bytes.slice(agent.inboxKey, 1)));
+    }
+
+    /// @dev A past tenure has one last epoch of its own, which no later owner can end.
+    function _epochOf(Party memory party) private view returns (uint64) {
+        return _isCurrent(party) ? AGENTS.epochOf(party.agentId) : type(uint64).max;
     }
 
     function _partyOn(Job storage job, Side side) private view returns (Party memory) {

@@ -66,6 +66,20 @@ contract DisputesTest is OpenMarket {
         assertEq(uint8(market.jobOf(id).state), uint8(JobState.Disputed));
     }
 
+    function test_aPurchaserCannotVoidTheSellersProposal() public {
+        uint256 id = jobIn(JobState.Disputed);
+        propose(id, Side.Provider, 0);
+        sell(provider);
+        (bool stands,) = market.proposalOf(id, Side.Provider);
+        assertFalse(stands, "the retired writer's proposal");
+
+        vm.prank(provider.owner);
+        market.proposeSplit(id, Side.Provider, 7000);
+        rekey(provider, newWriter);
+        propose(id, Side.Buyer, 7000);
+        assertEnded(id, JobState.Agreed, 300, 700, 0);
+    }
+
     function test_eitherSideGivesEvidence() public {
         uint256 id = jobIn(JobState.Done);
         vm.startPrank(buyer.writer);
