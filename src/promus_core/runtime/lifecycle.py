@@ -40,6 +40,7 @@ async def create_agent(
     resume: bool = False,
     home: str | os.PathLike[str] | None = None,
     operator: OperatorWallet | None = None,
+    recovery_code: str | None = None,
     progress: Progress | None = None,
 ) -> Config:
     """Make an agent and mint its token. A call that was cut short can be repeated.
@@ -50,6 +51,7 @@ async def create_agent(
         plugins: Defaults to the bundled system, onchain and comms, where installed.
         settings: Further keys for `config.toml`, as plain data.
         resume: Only finish an earlier attempt, and accept an agent that is already whole.
+        recovery_code: From `new_recovery_code`. It will unlock the agent as the wallet does.
     """
     name = name or os.environ.get("PROMUS_AGENT") or _name_to_create(home, resume)
     blank = Config(name=name, home=home, embedded=False)
@@ -77,7 +79,13 @@ async def create_agent(
         minted = None
         if config.network:
             open_store = Plugins(config).open_store
-            minted = await tokens.mint(config, open_store, operator=operator, progress=progress)
+            minted = await tokens.mint(
+                config,
+                open_store,
+                operator=operator,
+                recovery_code=recovery_code,
+                progress=progress,
+            )
         config = _save(config, text, minted)
         draft.unlink()
     return config
@@ -93,6 +101,7 @@ async def restore_agent(
     settings: Mapping[str, Any] | None = None,
     home: str | os.PathLike[str] | None = None,
     operator: OperatorWallet | None = None,
+    recovery_code: str | None = None,
     progress: Progress | None = None,
 ) -> Config:
     """Bring an agent to this host with its operator's wallet, or refresh one that is here.
@@ -101,6 +110,7 @@ async def restore_agent(
         source_url: An IPFS gateway to read from before the configured store.
         discard_local: Drop this host's unsynced changes, which otherwise stop the restore.
         plugins: With `settings`, as for `create_agent`, if the agent is new to this host.
+        recovery_code: Unlocks the agent in place of the operator's wallet.
     """
     blank = Config(name=name or DEFAULT_NAME, home=home, embedded=False)
     known = blank.with_toml(tomlkit.dumps(settings or {}))
@@ -119,6 +129,7 @@ async def restore_agent(
         source_url=source_url,
         discard_local=discard_local,
         operator=operator,
+        recovery_code=recovery_code,
         progress=progress,
     )
     config = _save(config, text, restored.identity)
