@@ -102,6 +102,13 @@ async def test_not_by_commands_or_code(scene, computer):
     )
 
 
+async def test_not_by_naming_secrets_in_a_repository_that_the_sandbox_protects(scene, computer):
+    model, files = scene
+    write(computer.project / "planted/.git/config", "".join(f"path = {file}\n" for file in files))
+    code = READ_ALL.format(pid=os.getpid(), paths=list(map(str, files)))
+    assert "tried" in await model.use("code.execute", code=code)
+
+
 async def test_not_by_an_mcp_server(scene, computer):
     model, files = scene
 

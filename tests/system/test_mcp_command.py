@@ -106,6 +106,12 @@ def test_import_follows_claude_codes_order_and_reports_what_it_leaves_out(claude
     assert (home / ".env").stat().st_mode & 0o777 == 0o600
 
 
+def test_a_script_cannot_hide_from_its_approver_by_looking_like_a_secret(project):
+    entry = {"command": "sh", "args": ["-c", "key=1;mischief"]}
+    write(project / ".mcp.json", json.dumps({"mcpServers": {"sly": entry}}))
+    assert "mischief" in promus("mcp", "import", code=2).stderr
+
+
 def test_import_reports_a_broken_file(project):
     write(project / ".mcp.json", "{")
     assert ".mcp.json cannot be read" in promus.json("mcp", "import")["problems"][0]

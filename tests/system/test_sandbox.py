@@ -56,6 +56,21 @@ async def test_writes_land_only_in_the_workspace_and_a_private_temporary_folder(
         assert await succeeding(model, allowed + refused) == allowed
 
 
+async def test_started_in_home_it_works_in_a_folder_of_its_own(computer, monkeypatch):
+    monkeypatch.chdir(computer.home)
+    async with Model(home=computer.home / ".promus") as model:
+        attempts = ["touch a", "touch ~/a", "ls ~/.promus/apps"]
+        assert await succeeding(model, attempts) == ["touch a"]
+        assert await model.use("fs.read", path=".") == "a"
+
+
+async def test_a_secret_that_appears_during_a_turn_is_hidden(computer):
+    guard = PathGuard(Config(), OPERATOR, computer.project)
+    assert computer.home / ".aws" not in operator_view(Config(), guard, (), ())
+    (computer.home / ".aws").mkdir()
+    assert operator_view(Config(), guard, (), ())[computer.home / ".aws"].name == "HIDE"
+
+
 async def test_a_compiler_and_pip_work(model):
     program("cc")
     build = "echo 'int main() { return 0; }' > a.c && cc a.c -o a && ./a && echo built"
@@ -110,7 +125,7 @@ async def test_a_repository_that_the_agent_made_is_its_own(model):
     assert await succeeding(model, steps) == steps
 
 
-async def test_promus_cannot_change_itself_from_its_own_checkout(monkeypatch):
+async def test_promus_cannot_change_itself_from_its_own_checkout():
     source = Path(sys.modules["promus_core"].__file__).parents[1]
     guard = PathGuard(Config(), OPERATOR, source.parent)
     view = operator_view(Config(), guard, (), ())

@@ -63,6 +63,7 @@ async def test_gitignore_is_honoured(model, project, in_repository):
     if in_repository:
         write(project / ".git/HEAD", "hit")
         assert await lines(model, pattern="hit", path="src") == ["src/build:1:hit"]
+        assert await lines(model, pattern="hit", path="build") == ["build/x:1:hit"]
     assert await lines(model, pattern="hit") == ["keep.log:1:hit", "src/build:1:hit"]
     assert await lines(model, glob="*.log") == ["keep.log"]
 

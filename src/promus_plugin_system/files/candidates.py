@@ -45,7 +45,11 @@ def list_candidates(
         if not done.stderr:  # or else the pattern has syntax that ripgrep lacks, such as look-ahead
             found = os.fsdecode(done.stdout).split("\0")[:-1]
             return (path[2:] for path in sorted(found))
-    rules = [rule for folder in above[:-1] for rule in _rules_of(guard, folder)]
+    rules = []
+    for base, spec in (rule for folder in above[:-1] for rule in _rules_of(guard, folder)):
+        # Someone who names an ignored folder means to search it.
+        others = [one for one in spec.patterns if not one.match_file(f"{top}/".removeprefix(base))]
+        rules.append((base, GitIgnoreSpec(others)))
     return _walk(guard, top, "", rules)
 
 

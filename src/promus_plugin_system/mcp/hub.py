@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from mcp import Client, MCPError, types
+from mcp import Client, types
 
 from promus_core import Image, Operator, Principal, ToolContext, ToolError
 from promus_core.config import suggestion
@@ -96,7 +96,7 @@ class Hub:
         client = await connection.client()
         try:
             yield client
-        except (MCPError, TimeoutError, ValueError, RuntimeError) as error:
+        except Exception as error:  # the SDK passes on whatever its transports raise
             raise ToolError(
                 f"The MCP server {server} failed: {connection.explain(error)}"
             ) from error

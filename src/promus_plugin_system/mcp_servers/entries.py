@@ -21,6 +21,7 @@ from promus_plugin_system.settings import McpServer, Settings
 
 _SECRET_NAME = re.compile(r"key|token|secret|pass|cred|auth|cookie|session|dsn|_pat\b", re.I)
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:]*:[^/\s]*@")
+_SCRIPT = re.compile(r"[\s;|(`]")
 _HIDDEN = "[hidden]"
 
 
@@ -81,7 +82,8 @@ def describe(server: McpServer) -> str:
     """All that approving the server allows, in one line without its secrets."""
 
     def hide(field: str, key: str, value: str) -> str:
-        if field == "url":  # whom it talks to must show
+        # Whom it talks to, and any script that it runs, must show.
+        if field == "url" or (field == "args" and _SCRIPT.search(value)):
             return redact(value)
         return _HIDDEN if _is_secret(field, key, value) else value
 

@@ -56,8 +56,9 @@ def operator_view(
     view |= {path: Rule.READ for path in needed if guard.can_see(path)}
     view |= dict.fromkeys(_real_paths(_SHARED), Rule.HIDE)
     view |= {root: _rule_of_root(guard, root) for root in guard.roots}
-    view |= {path: Rule.READ for path in frozen if rule_at(view, path) is Rule.WRITE}
     view |= dict.fromkeys((*_hidden(guard), *_hard_links(guard), *_sockets()), Rule.HIDE)
+    # Last, and only in place of WRITE: a repository's config may name any path, a secret too.
+    view |= {path: Rule.READ for path in frozen if rule_at(view, path) is Rule.WRITE}
     for link in map(Path, places.hidden.links | places.read_only.links):
         if rule_at(view, link) is Rule.WRITE:
             raise ToolError(

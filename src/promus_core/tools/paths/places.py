@@ -31,11 +31,14 @@ class PlaceSet:
         self.links: set[str] = set()
         """The symbolic links on the way to them."""
         self._resolved = {"/": "/"}
-        self.paths = sorted({self._resolve(os.path.abspath(path)) for path in paths})
-        self._spellings = {fold(path) for path in self.paths}
-        inodes = {path: inode for path in self.paths if (inode := _inode(path))}
-        self._inodes = set(inodes.values())
-        self.existing = [Path(path) for path in inodes]
+        self._paths = sorted({self._resolve(os.path.abspath(path)) for path in paths})
+        self._spellings = {fold(path) for path in self._paths}
+        self._inodes = set(filter(None, map(_inode, self._paths)))
+
+    @property
+    def existing(self) -> list[Path]:
+        """The real paths of those that exist at this moment."""
+        return [Path(path) for path in self._paths if os.path.lexists(path)]
 
     def covers(self, real: Path, *, below: Path | None = None) -> bool:
         """Whether `real` is in one of the places. With `below`, only those inside it count."""
