@@ -12,7 +12,7 @@ VERSION = $(shell $(BIN)/python -c 'import promus_core; print(promus_core.__vers
 
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-packaging test-contracts lint tools dist bench constraints
+.PHONY: demo test test-packaging test-contracts lint docs tools dist bench constraints
 
 demo: $(READY)
 	$(BIN)/promus demo
@@ -32,6 +32,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python scripts/build_reference.py --check
+
+docs: $(READY)
+	$(BIN)/python scripts/build_reference.py
 
 tools:
 	scripts/install-tools
