@@ -1,7 +1,7 @@
 """Time the system tools, and size the prompt: `python benchmarks/system.py [FOLDER]`.
 
 FOLDER is searched, and defaults to Python's standard library. `bwrap` and `rg` must be on
-PATH. Each figure is a median, from the start of a turn to the tool's result, so it includes the gate.
+PATH. Each figure is a median, from the start of a turn to the tool's result.
 """
 
 import asyncio
