@@ -7,26 +7,32 @@ from promus_core.errors import ConfigError
 
 ETHER_DECIMALS = 18
 
-_AMOUNT = re.compile(r"(?=\.?[0-9])([0-9]{0,60})(?:\.([0-9]{0,100}))?")
+_AMOUNT = re.compile(r"(?=\.?[0-9])[0-9]{0,60}(?:\.[0-9]{0,100})?")
 _LONGEST_EXPONENT = 100
+
+
+def read_amount(amount: str | Decimal) -> Decimal:
+    """Whole units, written as plain digits with at most one point."""
+    if not isinstance(amount, str | Decimal):
+        # An int could mean either unit, and a float is already inexact.
+        raise ConfigError('Give the amount in whole units, as a Decimal or a string such as "0.5".')
+    is_modest = isinstance(amount, Decimal) and abs(amount.adjusted()) < _LONGEST_EXPONENT
+    text = f"{amount:f}" if is_modest else str(amount).strip()
+    if not _AMOUNT.fullmatch(text):
+        shown = repr(text) if len(text) < 40 else "That"  # it may be a pasted key
+        raise ConfigError(f"{shown} is not an amount. Write digits and at most one point, as 0.5.")
+    return Decimal(text)
 
 
 def parse_amount(amount: str | Decimal, decimals: int = ETHER_DECIMALS) -> int:
     """The base units in an amount of whole units: "1.5" with six decimals is 1,500,000."""
-    if not isinstance(amount, str | Decimal):
-        # An int could mean either unit, and a float is already inexact.
-        raise ConfigError('Give the amount in whole units, as a Decimal or a string such as "0.5".')
-    if isinstance(amount, Decimal) and abs(amount.adjusted()) < _LONGEST_EXPONENT:
-        amount = f"{amount:f}"
-    if not (match := _AMOUNT.fullmatch(str(amount).strip())):
-        shown = repr(str(amount)) if len(str(amount)) < 40 else "That"  # it may be a pasted key
-        raise ConfigError(f"{shown} is not an amount. Write digits and at most one point, as 0.5.")
-    fraction = (match[2] or "").rstrip("0")
-    if len(fraction) > decimals:
-        raise ConfigError(f"{match[0]} has more decimals than this asset's {decimals}. Shorten it.")
-    units = int(f"0{match[1]}{fraction.ljust(decimals, '0')}")
+    whole = read_amount(amount)
+    numerator, denominator = whole.as_integer_ratio()
+    units, rest = divmod(numerator * int(10**decimals), denominator)
+    if rest:
+        raise ConfigError(f"{whole:f} has more decimals than this asset's {decimals}. Shorten it.")
     if units >= 2**256:
-        raise ConfigError(f"{match[0]} is more than any account can hold. Check the amount.")
+        raise ConfigError(f"{whole:f} is more than any account can hold. Check the amount.")
     return units
 
 

@@ -1,1 +1,5 @@
-"""Promus plugin for chain tools. It registers nothing yet."""
+"""The onchain plugin: tools that read the agent's chain and spend from its wallet."""
+
+from promus_plugin_onchain.plugin import register_tools
+
+__all__ = ["register_tools"]

@@ -2,7 +2,7 @@ import click
 
 from promus_cli.networks import custom_network_options, network_settings
 from promus_cli.options import json_option, run_async, yes_option
-from promus_cli.terminal import confirm, print_json, print_table
+from promus_cli.terminal import confirm, print_json, print_table, remark
 from promus_core import Config, list_agents, wallet
 from promus_core.chain import CONTRACTS, format_ether
 from promus_core.config import Settings, structure
@@ -28,12 +28,27 @@ async def deploy(
     ):
         plan = await wallet.plan_deploy(chain, operator)
         if plan.missing:
-            names, cost = ", ".join(c.name for c in plan.missing), format_ether(plan.likely_cost)
-            confirm(f"Deploy {names} on {chain.network.name} for about {cost}?", yes=yes)
+            likely, most = format_ether(plan.likely_cost), format_ether(plan.highest_cost)
+            remark(f"Deploy {', '.join(c.name for c in plan.missing)} from {operator.address}")
+            remark(f"  Network: {chain.network.label}\n  Fee: about {likely}, at most {most}")
+            if chain.network.mainnet:
+                remark("These contracts are unaudited. Trust them only with what you can lose.")
+            confirm("Deploy?", yes=yes)
         receipts = await wallet.deploy(chain, operator)
     sent = {name: receipt.hash for name, receipt in receipts.items()}
-    rows = [{"name": c.name, "address": c.address, "tx": sent.get(c.name)} for c in CONTRACTS]
+    rows = [
+        {
+            "name": c.name,
+            "address": c.address,
+            "tx": sent.get(c.name),
+            "url": chain.network.address_url(c.address),
+        }
+        for c in CONTRACTS
+    ]
     if as_json:
         print_json({"network": chain.network.name, "contracts": rows})
     else:
-        print_table((row["name"], row["address"], row["tx"] or "already there") for row in rows)
+        print_table(
+            (row["name"], row["url"] or row["address"], row["tx"] or "already there")
+            for row in rows
+        )

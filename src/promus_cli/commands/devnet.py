@@ -1,12 +1,12 @@
 import asyncio
-from decimal import Decimal, InvalidOperation
 
 import click
 
 from promus_cli.options import json_option, never_asks, run_async, yes_option
 from promus_cli.terminal import confirm, local_time, print_json, say
 from promus_core import Config, ConfigError, Devnet
-from promus_core.chain import DEVNET, ETHER, format_ether, parse_address
+from promus_core.amounts import parse_amount
+from promus_core.chain import DEVNET, format_ether, parse_address
 from promus_core.devnet import serve as serve_devnet
 from promus_core.home import devnet_folder, promus_home
 
@@ -39,7 +39,7 @@ async def serve(port: int, as_json: bool) -> None:
 @run_async
 async def fund(address: str | None, amount: str, as_json: bool) -> None:
     """Give play money to ADDRESS, or to the agent."""
-    address, wei = parse_address(address or _agent_address()), _wei(amount)
+    address, wei = parse_address(address or _agent_address()), parse_amount(amount)
     async with _open() as chain:
         await chain.fund(address, wei)
     if as_json:
@@ -86,10 +86,3 @@ def _agent_address() -> str:
     if (identity := Config.load().identity) is None:
         raise ConfigError("The agent has no wallet. Give an ADDRESS.")
     return identity.agent
-
-
-def _wei(amount: str) -> int:
-    try:
-        return int(Decimal(amount) * ETHER)
-    except (InvalidOperation, ValueError, OverflowError) as error:
-        raise click.BadParameter("write it like 0.5", param_hint="--amount") from error

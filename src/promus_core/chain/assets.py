@@ -9,7 +9,7 @@ import attrs
 from promus_core.amounts import ETHER_DECIMALS, format_amount, parse_amount
 from promus_core.chain.client import Chain
 from promus_core.chain.contracts import Contract
-from promus_core.chain.errors import NotDeployed, Unreachable
+from promus_core.chain.errors import Unreachable
 from promus_core.chain.signatures import parse_function
 from promus_core.chain.values import ZERO_ADDRESS, parse_address
 from promus_core.errors import ChainError, ConfigError
@@ -69,15 +69,15 @@ async def read_asset(chain: Chain, token: str | None) -> Asset:
     if not token.strip().lower().startswith("0x"):
         raise ConfigError("Name a token by its contract's address, since anyone can copy a symbol.")
     contract = ERC20.at(parse_address(token))
+    missing = f"There is no ERC-20 token at {contract.address} on {chain.network.name}."
+    if not await chain.code(contract.address):
+        raise ConfigError(f"{missing} Check the address and the network.")
     try:
         decimals = await chain.read(contract.call("decimals"))
     except Unreachable:
         raise
     except ChainError as error:
-        what = "no contract" if isinstance(error, NotDeployed) else "no ERC-20 token"
-        raise ConfigError(
-            f"There is {what} at {contract.address} on {chain.network.name}. Check the address."
-        ) from error
+        raise ConfigError(f"{missing} That contract gives no decimals.") from error
     symbol = ""
     with suppress(ChainError):  # it is optional, and some old tokens give bytes
         symbol = await chain.read(contract.call("symbol"))

@@ -30,6 +30,10 @@ class Network:
     local: bool = False
     """It is one node, so a block that it lacks is gone rather than late."""
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} (real money)" if self.mainnet else self.name
+
     def transaction_url(self, transaction: str) -> str | None:
         return self._link(f"tx/{transaction}")
 
@@ -40,13 +44,11 @@ class Network:
         return f"{self.explorer.rstrip('/')}/{path}" if self.explorer else None
 
 
-_local = partial(Network, local=True, confirmations=0, poll_seconds=0.25)
+_local = partial(Network, local=True, confirmations=0, poll_seconds=0.25, gas_per_day=ETHER // 4)
 _arbitrum = partial(Network, confirmations=8)  # two seconds, for a provider's nodes to agree
 
 # The id spells PROMUS on a phone's keypad.
-DEVNET = _local(
-    "devnet", 776687, faucet=True, gas_money=ETHER, storage="local", gas_per_day=ETHER // 4
-)
+DEVNET = _local("devnet", 776687, faucet=True, gas_money=ETHER, storage="local")
 
 _BUILT_IN = (
     DEVNET,

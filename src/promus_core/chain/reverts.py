@@ -8,10 +8,22 @@ from eth_abi.exceptions import DecodingError
 from promus_core.chain.abi import Member
 from promus_core.chain.contracts import CONTRACTS, Call
 from promus_core.chain.errors import Reverted, RpcError
+from promus_core.chain.signatures import parse_function
 from promus_core.chain.values import from_hex, one_line, to_hex
 
 _ERROR = Member({"name": "Error", "inputs": [{"name": "message", "type": "string"}]})
 _PANIC = Member({"name": "Panic", "inputs": [{"name": "code", "type": "uint256"}]})
+_COMMON = [
+    Member(parse_function(signature))
+    for signature in (
+        "ERC20InsufficientBalance(address sender, uint256 balance, uint256 needed)",
+        "ERC20InsufficientAllowance(address spender, uint256 allowance, uint256 needed)",
+        "ERC20InvalidReceiver(address receiver)",
+        "OwnableUnauthorizedAccount(address account)",
+        "AccessControlUnauthorizedAccount(address account, bytes32 neededRole)",
+        "EnforcedPause()",
+    )
+]
 _PANICS = {
     0x01: "an assertion failed",
     0x11: "arithmetic overflowed",
@@ -32,8 +44,8 @@ def as_revert(error: RpcError, call: Call) -> Reverted | None:
     carried = error.data.get("data") if isinstance(error.data, dict) else error.data
     found = _BYTES.search(carried) if isinstance(carried, str) else None
     data = from_hex(found[0]) if found else b""
-    contracts = (call.contract,) if call.contract else CONTRACTS
-    for member in (_ERROR, _PANIC, *(known for each in contracts for known in each.errors)):
+    contracts = (call.contract, *CONTRACTS) if call.contract else CONTRACTS
+    for member in (_ERROR, _PANIC, *(known for c in contracts for known in c.errors), *_COMMON):
         if data[:4] == member.selector:
             try:
                 arguments = member.inputs.decode(data[4:])

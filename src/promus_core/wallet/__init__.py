@@ -1,9 +1,12 @@
 """The only code that signs: the agent's wallet, the operator's, and the journal under both."""
 
-from promus_core.wallet.actions import Action, Payee
+from promus_core.wallet.actions import Action, Payee, find_payee
 from promus_core.wallet.agent import Wallet
+from promus_core.wallet.allowances import Room, SpendingLimits
 from promus_core.wallet.deployment import DeployPlan, deploy, plan_deploy
 from promus_core.wallet.errors import InsufficientFunds, Pending, Refused, Superseded
+from promus_core.wallet.funding import TopUpPlan, plan_top_up, top_up
+from promus_core.wallet.granting import allow, disallow, forget_unknown_spending
 from promus_core.wallet.journal import Entry, Status
 from promus_core.wallet.keys import address_of
 from promus_core.wallet.operator import OperatorWallet, open_operator
@@ -23,12 +26,21 @@ __all__ = [
     "Pending",
     "Quote",
     "Refused",
+    "Room",
     "Sent",
+    "SpendingLimits",
     "Status",
     "Superseded",
+    "TopUpPlan",
     "Wallet",
     "address_of",
+    "allow",
     "deploy",
+    "disallow",
+    "find_payee",
+    "forget_unknown_spending",
     "open_operator",
     "plan_deploy",
+    "plan_top_up",
+    "top_up",
 ]

@@ -80,6 +80,22 @@ class Action:
     danger: str | None = None
 
 
+async def find_payee(chain: Chain, config: Config, text: str) -> Payee:
+    """An address, or the present wallet of the agent that a reference names."""
+    if ":" not in text:
+        return Payee(parse_address(text))
+    ref = Ref.parse(text, config)
+    if ref.chain_id != chain.network.chain_id:
+        raise ConfigError(f"{ref} is not on {chain.network.name}. Name an agent that is.")
+    try:
+        record = await chain.read(ref.nft.call("agentOf", ref.token))
+    except Reverted as error:
+        raise ConfigError(f"There is no agent {ref}. Check the reference.") from error
+    if record["writer"] == ZERO_ADDRESS:
+        raise WalletError(f"{ref} is changing hands and has no wallet. Wait for its new owner.")
+    return Payee(record["writer"], ref, record["tenure"])
+
+
 class Reader:
     def __init__(self, chain: Chain, config: Config, own_address: str, ref: Ref | None) -> None:
         self._chain = chain
@@ -94,22 +110,7 @@ class Reader:
         return self._assets[token]
 
     async def payee(self, text: str) -> Payee:
-        """An address, or an agent's reference."""
-        if ":" not in text:
-            return Payee(parse_address(text))
-        return await self.agent(Ref.parse(text, self._config))
-
-    async def agent(self, ref: Ref) -> Payee:
-        network = self._chain.network
-        if ref.chain_id != network.chain_id:
-            raise ConfigError(f"{ref} is not on {network.name}. Name an agent that is.")
-        try:
-            record = await self._chain.read(ref.nft.call("agentOf", ref.token))
-        except Reverted as error:
-            raise ConfigError(f"There is no agent {ref}. Check the reference.") from error
-        if record["writer"] == ZERO_ADDRESS:
-            raise WalletError(f"{ref} is changing hands and has no wallet. Wait for its new owner.")
-        return Payee(record["writer"], ref, record["tenure"])
+        return await find_payee(self._chain, self._config, text)
 
     def payment(self, payee: Payee, asset: Asset, amount: int) -> Action:
         assert payee.address

@@ -1,21 +1,22 @@
 """The agent's own wallet."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 import attrs
 
-from promus_core.chain import Call, Chain, Receipt, Ref
+from promus_core.chain import ETH, Asset, Call, Chain, Receipt, Ref
 from promus_core.clock import Clock
 from promus_core.config import Config
-from promus_core.errors import ConfigError, WalletError
-from promus_core.ledger import Kind, Ledger
+from promus_core.errors import ChainError, ConfigError, WalletError
+from promus_core.ledger import Kind, Ledger, Outcome
 from promus_core.locks import Locks
 from promus_core.origin import Origin, current_origin
 from promus_core.state import State
-from promus_core.wallet.actions import Action, Reader
-from promus_core.wallet.allowances import Allowances
+from promus_core.wallet.actions import Action, Payee, Reader
+from promus_core.wallet.allowances import Allowances, SpendingLimits
 from promus_core.wallet.books import Books
 from promus_core.wallet.duties import Duties
 from promus_core.wallet.errors import Refused
@@ -56,14 +57,16 @@ class Wallet:
         self._ledger = ledger = oversight.ledger if oversight else Ledger(state, clock)
         locks = Locks(config.folder.locks)
         self._ref = ref = Ref.parse(config.identity.ref, config) if config.identity else None
-        gas = GasCap(config, chain.network, ledger, clock)
+        self._operator = config.identity.operator if config.identity else ""
+        self._allowances = Allowances(config, ledger, clock)
+        self._gas = gas = GasCap(config, chain.network, ledger, clock)
         books = Books(ledger, gas, lambda: oversight is None or oversight.pause.is_on, clock)
         self._sender = sender = Sender(key, chain, state, locks, config.wallet, clock, books)
         self._reader = Reader(chain, config, sender.address, ref)
         self._duties = Duties(ref, self._reader)
         self._lookout = Lookout(chain, sender, ref, state.host_id, clock)
         self._intents = Intents(sender, ledger, locks, clock)
-        policy = Policy(config, Allowances(config, ledger, clock), gas, self._lookout, oversight)
+        policy = Policy(config, self._allowances, gas, self._lookout, oversight)
         self._teller = Teller(sender, policy, ledger, oversight, chain.network, clock)
         self._orders = Orders(chain, sender, self._teller, self._intents, ledger, locks)
 
@@ -87,37 +90,41 @@ class Wallet:
         """Pay an address or an agent in whole units. `confirm` asks even within an allowance."""
         payee, asset = await self._reader.payee(to), await self._reader.asset(token)
         action = self._reader.payment(payee, asset, asset.parse(amount))
-        return await self._orders.carry_out(Order(action, must_ask=confirm), intent)
+        return await self._spend(action, intent, confirm)
 
     async def send(self, call: Call, *, intent: str | None = None, confirm: bool = False) -> Sent:
         """Any call but to Promus's own contracts. Unless it is a plain payment, it asks."""
-        return await self._orders.carry_out(
-            Order(await self._reader.read(call), must_ask=confirm), intent
-        )
+        return await self._spend(await self._reader.read(call), intent, confirm)
 
     async def escrow(self, call: Call, *, intent: str | None = None, confirm: bool = False) -> Sent:
         """Fund a job as one payment to its provider, first approving exactly its tokens."""
         action = await self._duties.escrow(call)
-        return await self._orders.carry_out(Order(action, must_ask=confirm), intent)
+        return await self._spend(action, intent, confirm)
 
-    async def drain(self, to: str, token: str | None = None) -> Sent | None:
-        """Send all of one asset, or give None if there is no more than dust. It always asks.
+    async def drain(self, to: str | None = None, tokens: Iterable[str] = ()) -> list[Sent]:
+        """Send all of these tokens, then all ETH but dust, to `to` or the operator. It always asks.
 
         The host's own code may do this during a pause, which is when it is most wanted.
         """
-        payee, asset = await self._reader.payee(to), await self._reader.asset(token)
+        payee = await self._reader.payee(self._operator if to is None else to)
+        assets = {await self._reader.asset(token) for token in tokens} - {ETH}
         if waiting := await self.reconcile():
             raise WalletError(f"{waiting[0].hash} is still pending. Drain once it has ended.")
-        amount, terms = await asset.balance(self._chain, self.address), None
-        if amount and not asset.address:
-            trial = self._reader.payment(payee, asset, (amount + 1) // 2)
-            terms = sweeping_terms(await self._sender.quote(trial.call))
-            amount -= terms.most
-        if amount <= 0:
-            return None
-        action, is_hosts = self._reader.payment(payee, asset, amount), current_origin.get() is None
-        order = Order(action, must_ask=True, despite_pause=is_hosts, terms=terms)
-        return await self._orders.carry_out(order, None)
+        sent = [await self._sweep(payee, each) for each in (*sorted(assets, key=str), ETH)]
+        return [each for each in sent if each]
+
+    def known_tokens(self) -> list[str]:
+        """Those that it has paid with, or has an allowance in."""
+        paid = (line.asset for line in self._ledger.lines() if line.status == Outcome.CONFIRMED)
+        allowed = (asset for _payee, asset in self._allowances.in_force())
+        return sorted({asset for asset in (*paid, *allowed) if asset and asset != ETH.key})
+
+    async def limits(self) -> SpendingLimits:
+        rooms = [
+            self._allowances.room(allowance, await self._reader.asset(allowance.asset))
+            for allowance in self._allowances.in_force().values()
+        ]
+        return SpendingLimits(tuple(rooms), self._gas.per_day, self._gas.spent_today)
 
     async def housekeep(self, call: Call, intent: str | None = None) -> Receipt:
         """Send one of the fixed calls to Promus's contracts that move no value, under the gas cap.
@@ -177,6 +184,11 @@ class Wallet:
         """Wait for an earlier intent's outcome. None means that nothing was sent for it."""
         return await self._orders.resume(self._intents.latest(intent))
 
+    async def refresh(self) -> None:
+        """Look up what is pending, and send nothing."""
+        for entry in self._sender.journal.unfinished():
+            await self._sender.look_up(entry)
+
     async def reconcile(self) -> list[Entry]:
         """Look up or send again what earlier runs left unfinished. Returns what still is."""
         return await self._sender.reconcile()
@@ -184,3 +196,23 @@ class Wallet:
     def find(self, intent: str) -> Entry | None:
         """What the journal knows of an intent, without asking the network."""
         return self._sender.journal.find(self._intents.latest(intent))
+
+    async def _spend(self, action: Action, intent: str | None, confirm: bool) -> Sent:
+        order = Order(action, must_ask=confirm)
+        sent = await self._orders.carry_out(order, intent)
+        if order.approved_fee is not None:  # otherwise the policy has looked at the balance
+            with suppress(ChainError):
+                await self.check_balance()
+        return sent
+
+    async def _sweep(self, payee: Payee, asset: Asset) -> Sent | None:
+        amount, terms = await asset.balance(self._chain, self.address), None
+        if amount and asset is ETH:
+            trial = self._reader.payment(payee, asset, (amount + 1) // 2)
+            terms = sweeping_terms(await self._sender.quote(trial.call))
+            amount -= terms.most
+        if amount <= 0:
+            return None
+        action, is_hosts = self._reader.payment(payee, asset, amount), current_origin.get() is None
+        order = Order(action, must_ask=True, despite_pause=is_hosts, terms=terms)
+        return await self._orders.carry_out(order, None)

@@ -19,10 +19,29 @@ _FIRST_DAY = date(1970, 1, 1)
 class Room:
     """What is left, in base units, under the tightest of an allowance's limits."""
 
-    budget: str
+    allowance: Allowance
+    asset: Asset
     period: str
     left: int
     is_unknown: bool
+    """Another host may have spent it."""
+
+    def __str__(self) -> str:
+        when = "today" if self.period == "day" else f"this {self.period}"
+        return f"{self.asset.format(self.left)} left {when}"
+
+    @property
+    def budget(self) -> str:
+        return _budget(self.allowance)
+
+
+@attrs.frozen
+class SpendingLimits:
+    """What the wallet may still do unasked. Gas is in wei."""
+
+    allowances: tuple[Room, ...]
+    gas_per_day: int
+    gas_spent: int
 
 
 def normalised(allowance: Allowance, config: Config) -> Allowance:
@@ -63,14 +82,18 @@ class Allowances:
         return next((in_force[to, asset.key] for to in names if (to, asset.key) in in_force), None)
 
     def room(self, allowance: Allowance, asset: Asset) -> Room:
-        budget, spent = f"{allowance.to} {allowance.asset}", self._ledger.transactions.spent
+        budget, spent = _budget(allowance), self._ledger.transactions.spent
         rooms = []
         for period, limit in allowance.limits.items():
             since = _first_day(period, self._clock.today())
             is_unknown = spent(UNKNOWN_SPENDING, since) > 0
             left = 0 if is_unknown else max(asset.parse(limit) - spent(budget, since), 0)
-            rooms.append(Room(budget, period, left, is_unknown))
+            rooms.append(Room(allowance, asset, period, left, is_unknown))
         return min(rooms, key=lambda room: room.left)
+
+
+def _budget(allowance: Allowance) -> str:
+    return f"{allowance.to} {allowance.asset}"
 
 
 def _first_day(period: str, today: int) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from promus_core.chain import CONTRACTS, DEPLOYER, Artifact, Chain, Contract, Receipt
+from promus_core.chain import CONTRACTS, DEPLOYER, Artifact, Call, Chain, Contract, Receipt
 from promus_core.errors import ChainError, ConfigError
 from promus_core.wallet.operator import OperatorWallet
 
@@ -35,7 +35,8 @@ async def deploy(
     for contract in await _missing(chain, contracts):
         await chain.top_up(operator.address)
         try:
-            receipts[contract.name] = await _send(chain, operator, contract)
+            call, name = _artifact(contract).deployment, f"deploy:{contract.address}"
+            receipts[contract.name] = await send_repeatably(chain, operator, call, name)
         except ChainError:
             if not await _is_deployed(chain, contract):  # or else somebody got there first
                 raise
@@ -48,13 +49,11 @@ async def deploy(
     return receipts
 
 
-async def _send(chain: Chain, operator: OperatorWallet, contract: Contract) -> Receipt:
-    # The nonce makes a repeat find a deployment that is still pending, and pass over a failed one.
-    intent = f"deploy:{contract.address}:{await chain.nonce(operator.address)}"
+async def send_repeatably(chain: Chain, operator: OperatorWallet, call: Call, name: str) -> Receipt:
+    """The nonce in its intent makes a repeat find one that is pending, and pass one that ended."""
+    nonce = await chain.nonce(operator.address)
     genesis = await chain.block(0)  # a local chain that restarts keeps its id, but not this
-    return await operator.send(
-        _artifact(contract).deployment, f"{intent}:{genesis and genesis.hash}"
-    )
+    return await operator.send(call, f"{name}:{nonce}:{genesis and genesis.hash}")
 
 
 async def _missing(chain: Chain, contracts: Sequence[Contract]) -> tuple[Contract, ...]:

@@ -56,7 +56,7 @@ class Duties:
             raise WalletError("The job's buyer is not this agent, so the wallet will not fund it.")
         if call.value != (terms["amount"] if terms["asset"] == ZERO_ADDRESS else 0):
             raise WalletError("The ETH sent with the job is not its price. Make them agree.")
-        provider = await self._reader.agent(_agent(self._ref, terms["providerId"]))
+        provider = await self._reader.payee(str(_agent(self._ref, terms["providerId"])))
         payee = attrs.evolve(provider, address=None)
         asset, steward = await self._reader.asset(terms["asset"]), terms["steward"]["agentId"]
         return Action(

@@ -70,9 +70,9 @@ class Policy:
             return Ruling("its allowance is for another owner of that agent")
         room = self._allowances.room(allowance, asset)
         if room.is_unknown:
-            return Ruling(f"another host may have spent this {room.period}'s allowance")
+            return Ruling("another host may have spent its allowance (`promus allow --reopen`)")
         if action.amount > room.left:
-            return Ruling(f"its allowance has {asset.format(room.left)} left this {room.period}")
+            return Ruling(f"its allowance has {room}")
         return Ruling(None, room.budget)
 
     def _is_granted(self, origin: Origin) -> bool:

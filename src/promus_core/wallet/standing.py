@@ -64,12 +64,13 @@ class Lookout:
         return await self._read_at(block)
 
     async def _carried_forward(self, known: Standing, nonce: int) -> Standing | None:
-        entries = self._sender.journal.between(known.nonce, nonce)
-        looked_up = [
-            await self._sender.look_up(entry) if entry.status is Status.PENDING else entry
-            for entry in entries
-        ]
-        mined = [entry for entry in looked_up if entry.receipt]
+        mined = []
+        for entry in self._sender.journal.between(known.nonce, nonce):
+            if entry.status is Status.PENDING:
+                entry = await self._sender.look_up(entry)
+            if entry.status is Status.PENDING:
+                return None  # a takeover may have its nonce
+            mined += [entry] if entry.receipt else []
         if len({entry.nonce for entry in mined}) != nonce - known.nonce:
             return None
         spent = sum(entry.call.value + entry.fee for entry in mined)

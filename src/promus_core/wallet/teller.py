@@ -156,7 +156,7 @@ class Teller:
         lines = [
             action.summary,
             *action.details,
-            f"Network: {network.name}{' (real money)' if network.mainnet else ''}",
+            f"Network: {network.label}",
             f"Fee: about {format_ether(likely)}, at most {format_ether(most)}",
         ]
         facts = {

@@ -1,0 +1,1 @@
+"""`chain.read`, `chain.send` and `chain.write`. Only `tools` is light enough to import early."""

@@ -1,0 +1,15 @@
+"""What the plugin registers."""
+
+from promus_core import Config, Effect, ToolRegistry, hookimpl
+from promus_plugin_onchain.chain import tools as chain
+
+
+@hookimpl
+def register_tools(tools: ToolRegistry, config: Config) -> None:
+    if config.network:
+        tools.add(chain.read, name="chain.read", effect=Effect.READ)
+    if config.identity:
+        # Long enough for the wallet itself to say "pending", with the hash.
+        longest = 4 * config.wallet.receipt_timeout_seconds + 120
+        tools.add(chain.send, name="chain.send", effect=Effect.SPEND, timeout=longest)
+        tools.add(chain.write, name="chain.write", effect=Effect.SPEND, timeout=longest)
