@@ -21,6 +21,8 @@ from promus_core.devnet import Devnet
 from promus_core.wallet import address_of
 from support.programs import free_port, program
 
+pytest_plugins = ["support.money"]
+
 
 def rpc(url, method, *params):
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
