@@ -1,6 +1,7 @@
 """File writes that a crash cannot leave half done, readable by their owner alone."""
 
 import os
+import shutil
 from pathlib import Path
 
 TEMPORARY_PREFIX = ".tmp-"
@@ -34,3 +35,15 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o600, durable: boo
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def remove_tree(path: Path) -> None:
+    """Delete a folder if it exists, also where a program has made parts of it read-only."""
+    if not os.path.lexists(path):
+        return
+    path.chmod(0o700)
+    for parent, folders, _files in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                folder.chmod(0o700)
+    shutil.rmtree(path)

@@ -104,6 +104,8 @@ def test_the_tutorials_plugin_works_as_a_distribution_of_its_own(wheels, tmp_pat
     run(promus, "sync")
     assert json.loads(run(promus, "status", "--json"))["store"].endswith("logbook.db")
     assert "Moored at Dover." in run(promus, "inspect", ref)
+    absent = subprocess.run([promus, "mcp", "list"], capture_output=True, text=True)
+    assert absent.stderr == "Error: This command needs promus-plugin-system. Install it.\n"
 
 
 @pytest.fixture(scope="module")
