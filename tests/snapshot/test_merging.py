@@ -95,9 +95,9 @@ async def test_a_note_saved_during_the_download_is_kept(first, second, vaults, m
     store = vaults["user"].store
     get = store.get
 
-    async def get_while_saving(digests):
+    async def get_while_saving(digests, **options):
         second.write({"user/a.md": b"saved a", "user/b.md": b"saved b"})
-        return await get(digests)
+        return await get(digests, **options)
 
     monkeypatch.setattr(store, "get", get_while_saving)
     await second.pull()

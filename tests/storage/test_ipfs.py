@@ -10,7 +10,7 @@ from aiohttp.test_utils import RawTestServer
 from promus_core.config import Config
 from promus_core.crypto import cid_of
 from promus_core.errors import ConfigError, StorageError
-from promus_core.storage import digest_of, ipfs, open_ipfs
+from promus_core.storage import digest_of, http, ipfs, open_ipfs
 
 TOKEN = "a-token-for-the-api-alone"
 CONTENT = os.urandom(40)
@@ -122,7 +122,7 @@ async def test_a_silent_node_times_out(store_with, monkeypatch):
         return web.Response()
 
     released = asyncio.Event()
-    monkeypatch.setattr(ipfs, "_TIMEOUT", aiohttp.ClientTimeout(sock_read=0.05))
+    monkeypatch.setattr(http, "_TIMEOUT", aiohttp.ClientTimeout(sock_read=0.05))
     async with serving(hang) as url, store_with(api_url=url) as store:
         with pytest.raises(StorageError, match="did not answer in time"):
             await store.get(BLOCKS)

@@ -24,6 +24,7 @@ class ChainStatus:
     owner: str
     writer: str | None
     balance_wei: str
+    keystore: str
     heads: dict[str, str | None]
     version: int
     epoch: int
@@ -45,6 +46,7 @@ async def chain_status(config: Config, chain: Chain, host_id: str) -> ChainStatu
         owner=token.owner,
         writer=token.writer,
         balance_wei=str(await chain.balance(cached.agent if cached else config.identity.agent)),
+        keystore=to_hex(token.keystore),
         heads={
             slot: None if head == NO_HEAD else to_hex(head) for slot, head in token.heads.items()
         },

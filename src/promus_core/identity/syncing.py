@@ -2,31 +2,35 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 
 import attrs
 
 from promus_core.chain import Chain, Reverted
+from promus_core.clock import Clock
 from promus_core.config import Config
 from promus_core.devnet import open_chain
-from promus_core.errors import IdentityError
+from promus_core.errors import IdentityError, StorageError
 from promus_core.identity.access import SYNC_LOCK, OpenStore, opened_store, vaults
 from promus_core.identity.host_keys import HostKeys, require_keys, wallet_key
+from promus_core.identity.replication import Replication, with_replicas
 from promus_core.identity.tokens import Token, descends_from, own_ref, position_in, read_token
 from promus_core.locks import Locks
+from promus_core.notices import Notices
 from promus_core.snapshot import (
-    NO_HEAD,
     Baseline,
     Changes,
     Conflict,
+    Difference,
     Draft,
     Progress,
     WorkingCopy,
     baseline_file,
+    note_own_store,
 )
 from promus_core.state import State
-from promus_core.storage import BlockStore, CheckedStore, digest_of
+from promus_core.storage import BlockStore, CheckedStore, StoreTarget, digest_of
 from promus_core.wallet import Superseded, Wallet
 
 logger = logging.getLogger(__name__)
@@ -62,11 +66,38 @@ class Syncer:
     async def sync(
         self, *, discard_local: bool = False, progress: Progress | None = None
     ) -> SyncResult:
-        """With `discard_local`, memory takes the published state; the log is still published."""
-        async with self._locks.hold(SYNC_LOCK):
-            host = require_keys(self._config)
-            work = SyncWork(self._config, self._chain, self._wallet, self._store, host, progress)
+        """With `discard_local`, memory takes the published state; the log is still published.
+
+        Once the receipt is on record and the lock is free, the replicas get a few seconds.
+        """
+        async with self.working(progress) as work:
             return await work.sync(discard_local)
+
+    @asynccontextmanager
+    async def working(self, progress: Progress | None = None) -> AsyncIterator["SyncWork"]:
+        """The steps of a sync, under its lock."""
+        config = self._config
+        async with with_replicas(config, self._store) as (store, replicas):
+            async with self._locks.hold(SYNC_LOCK):
+                host = require_keys(config)
+                work = SyncWork(config, self._chain, self._wallet, store, host, progress)
+                try:
+                    yield work
+                except BaseException:
+                    tell_conflicts(config, work.conflicts)  # no result will carry them
+                    raise
+            replication = Replication(config, work.base, work.keystore, store, progress)
+            await replication.run(replicas, config.sync.replica_seconds)
+
+    async def replicate(self, progress: Progress | None = None) -> None:
+        """Bring the replicas up to the last sync, however long it takes. With none, it is free."""
+        config = self._config
+        async with with_replicas(config, self._store) as (store, replicas):
+            if replicas:
+                token = await read_token(self._chain, own_ref(config))
+                base = await asyncio.to_thread(Baseline.of, config.folder)
+                if token.writer == self._wallet.address:
+                    await Replication(config, base, token.keystore, store, progress).run(replicas)
 
     async def is_behind(self) -> bool:
         """Whether there are published heads that a sync would take in. It costs one RPC call."""
@@ -101,12 +132,16 @@ class SyncWork:
         self._store = store
         self._host = host
         self._ref = host.ref
-        self._copy = WorkingCopy(config.folder, vaults(host.keys, store, progress))
+        opened = vaults(host.keys, store, progress)
+        self.vaults = {slot: attrs.evolve(vault, adopts=True) for slot, vault in opened.items()}
+        self._copy = WorkingCopy(config.folder, self.vaults)
+        self.keystore = digest_of(host.keystore)
         self.base = Baseline()
         self.pulled = 0
         self.conflicts: list[Conflict] = []
 
-    async def sync(self, discard_local: bool) -> SyncResult:
+    async def sync(self, discard_local: bool = False, *, afresh: bool = False) -> SyncResult:
+        """With `afresh`, it publishes every file again, as it does to a store that was emptied."""
         await self.recover()
         uploaded = 0
         for attempt in range(_ATTEMPTS):
@@ -115,9 +150,13 @@ class SyncWork:
             changes = await self.changes()
             if await self.pull(token, changes, discard_local and attempt == 0):
                 changes = await self.changes()
-            if not any(each.paths for each in changes.values()):
+            is_changed = any(each.paths for each in changes.values())
+            if not await self._is_stored(must_know=is_changed) or afresh:
+                draft = await self._copy.upload_everything()
+            elif is_changed:
+                draft = await self._copy.upload(self.base, changes)
+            else:
                 return SyncResult(0, uploaded, None, self.pulled, tuple(self.conflicts))
-            draft = await self._upload(token, changes)
             uploaded += draft.bytes_uploaded
             try:
                 tx = None if draft.baseline.heads == token.heads else await self._publish(draft)
@@ -165,6 +204,7 @@ class SyncWork:
                 f"older than the {self.base.position.version} that this host has seen. Use another "
                 f"RPC; or, if the chain was rolled back, delete {baseline_file(self._folder)}."
             )
+        self.keystore = token.keystore
         return token
 
     async def check_history(self, token: Token) -> None:
@@ -184,21 +224,49 @@ class SyncWork:
         pulled = await self._copy.pull(
             self.base, changes, token.heads, token.position, discard_local=discard_local
         )
-        self.base = pulled.baseline
+        earlier, self.base = self.base, pulled.baseline
         self.pulled += pulled.files
         self._note(pulled.conflicts)
+        try:
+            await self._stock(earlier)
+        except StorageError as error:
+            note_own_store(self._folder, str(error))  # the files are here; the next sync retries
         return True
 
-    async def _upload(self, token: Token, changes: dict[str, Changes]) -> Draft:
-        """A new or emptied store gets everything, since a change alone could not be restored."""
-        heads = set(token.heads.values()) - {NO_HEAD}
-        keystore = digest_of(self._host.keystore)
-        present = await self._store.find({*heads, keystore})
-        if keystore not in present:
+    async def revert(self, undone: Mapping[str, Sequence[Difference]]) -> None:
+        self._note(await self._copy.revert(self.base, undone))
+
+    async def _is_stored(self, *, must_know: bool) -> bool:
+        """A new or emptied store needs everything, since a change alone could not be restored."""
+        try:
+            return await self._stock()
+        except StorageError:
+            if must_know:
+                raise
+            return True
+
+    async def _stock(self, earlier: Baseline | None = None) -> bool:
+        """See that the own store keeps all of the base, copying from the others what it lacks.
+
+        False if that failed. It raises only if the own store gives no answer.
+        """
+        own, keystore = StoreTarget(self._store.own), digest_of(self._host.keystore)
+        tops = {keystore, self.keystore, *self.base.roots}
+        there = await own.held(tops.union(earlier.roots if earlier else ()))
+        problem = None
+        if keystore not in there:
             await self._store.put({keystore: self._host.keystore})
-        if heads <= present.keys():
-            return await self._copy.upload(self.base, changes)
-        return await self._copy.upload_everything()
+        try:
+            if not there.issuperset(self.base.roots):
+                beyond = earlier if earlier and there.issuperset(earlier.roots) else None
+                blocks = await asyncio.to_thread(self.base.blocks, beyond)
+                await own.fill(blocks, self._store, lambda _held: None)
+        except StorageError as error:
+            problem = str(error)
+        with suppress(StorageError):  # a new snapshot would not bring it back, and `verify` tells
+            await own.fill(list({self.keystore} - there), self._store, lambda _held: None)
+        note_own_store(self._folder, problem)
+        return problem is None
 
     async def _publish(self, draft: Draft) -> str:
         old, new = self.base.heads, draft.baseline.heads
@@ -207,12 +275,20 @@ class SyncWork:
         )
         receipt = await self._wallet.housekeep(call, _intent(draft.baseline))
         self.base = await self._copy.confirm(draft.baseline, position_in(receipt, self._ref))
+        note_own_store(self._folder, None)
         return receipt.hash
 
     def _note(self, conflicts: tuple[Conflict, ...]) -> None:
         self.conflicts += conflicts
         for conflict in conflicts:
             logger.info("Two hosts changed %r; this one's is in %r", conflict.path, conflict.copy)
+
+
+def tell_conflicts(config: Config, conflicts: Sequence[Conflict]) -> None:
+    if conflicts:
+        with closing(State(config.folder.state_file)) as state:
+            for conflict in conflicts:
+                Notices(state, Clock()).notify_once(str(conflict))
 
 
 def _intent(draft: Baseline) -> str:

@@ -3,10 +3,12 @@
 The caller brings the cipher, so importing this loads no cryptography, network or chain library.
 """
 
-from promus_core.snapshot.baseline import Baseline, Position, baseline_file, has_history
+from promus_core.snapshot.baseline import Baseline, Position, SlotBase, baseline_file, has_history
 from promus_core.snapshot.changes import Changes, Unsynced, count_unsynced, disk_errors
-from promus_core.snapshot.merging import Conflict
-from promus_core.snapshot.paths import SLOTS, in_memory, shown_path
+from promus_core.snapshot.comparing import Difference, Outline, Outlines, differences, packs_in
+from promus_core.snapshot.copies import Copy, CopyRecord, known_copies, note_own_store
+from promus_core.snapshot.merging import Conflict, conflict_copies
+from promus_core.snapshot.paths import SLOTS, in_log, in_memory, shown_path
 from promus_core.snapshot.reading import read_files, read_tree
 from promus_core.snapshot.records import NO_HEAD, Cipher, Entry
 from promus_core.snapshot.transfer import Progress, Vault
@@ -20,20 +22,32 @@ __all__ = [
     "Changes",
     "Cipher",
     "Conflict",
+    "Copy",
+    "CopyRecord",
+    "Difference",
     "Draft",
     "Entry",
+    "Outline",
+    "Outlines",
     "Position",
     "Progress",
     "Pulled",
+    "SlotBase",
     "Tree",
     "Unsynced",
     "Vault",
     "WorkingCopy",
     "baseline_file",
+    "conflict_copies",
     "count_unsynced",
+    "differences",
     "disk_errors",
     "has_history",
+    "in_log",
     "in_memory",
+    "known_copies",
+    "note_own_store",
+    "packs_in",
     "read_files",
     "read_tree",
     "shown_path",

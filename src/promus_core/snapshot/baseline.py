@@ -11,6 +11,7 @@ import msgspec
 from promus_core.files import write_atomically
 from promus_core.home import AgentFolder
 from promus_core.snapshot.paths import SLOTS
+from promus_core.snapshot.records import NO_HEAD
 from promus_core.snapshot.tree import Tree
 
 T = TypeVar("T")
@@ -39,6 +40,22 @@ class Baseline(msgspec.Struct, frozen=True):
     @property
     def heads(self) -> dict[str, bytes]:
         return {slot: base.tree.head for slot, base in self.slots.items()}
+
+    @property
+    def roots(self) -> list[bytes]:
+        return [head for head in self.heads.values() if head != NO_HEAD]
+
+    def blocks(self, beyond: "Baseline | None" = None) -> list[bytes]:
+        """What a store that holds `beyond` needs, in the order to store it.
+
+        The roots come last, so that a store which has them has the rest.
+        """
+        below = (
+            digest
+            for slot, base in self.slots.items()
+            for digest in base.tree.blocks(beyond.slots[slot].tree if beyond else None)
+        )
+        return [*below, *self.roots]
 
     @classmethod
     def of(cls, folder: AgentFolder) -> Self:

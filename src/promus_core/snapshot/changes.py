@@ -11,7 +11,16 @@ from promus_core.errors import StorageError
 from promus_core.home import AgentFolder
 from promus_core.snapshot.baseline import Baseline, SlotBase
 from promus_core.snapshot.disk import locate, read_file, scan, trusted_stamp
-from promus_core.snapshot.paths import GENERATED_INDEX, MARKER, area_folders, in_memory
+from promus_core.snapshot.paths import (
+    GENERATED_INDEX,
+    MARKER,
+    area_folders,
+    in_log,
+    in_memory,
+    shown_path,
+)
+
+_NAMED_FILES = 20
 
 
 @attrs.frozen
@@ -19,7 +28,7 @@ class Changes:
     """One slot's local changes, as paths in a snapshot.
 
     `lost` files went with their whole folder, or a power cut emptied them and left their time as
-    it was. Neither is a change: a sync brings them back.
+    it was, or they are segments of the log. None of these is a change: a sync brings them back.
     `touched` files have their old content under a new stamp.
     """
 
@@ -35,21 +44,25 @@ class Changes:
 
 @attrs.frozen
 class Unsynced:
-    """`files` counts memory files; `log` tells of new activity entries or a new checkpoint."""
+    """`files` counts memory files; `log` tells of new activity entries or a new checkpoint.
+
+    `paths` names the first few of those files.
+    """
 
     files: int
     log: bool
+    paths: tuple[str, ...] = attrs.field(default=(), eq=False)
 
 
 def count_unsynced(folder: AgentFolder) -> Unsynced:
     """Reads only the files whose stamps have changed, takes no lock and writes nothing."""
     with disk_errors():
-        paths: list[str] = []
+        paths: list[tuple[str, str]] = []
         for slot, base in Baseline.of(folder).slots.items():
             changes = find_changes(area_folders(folder, slot), base, now_ns=0)
-            paths += changes.paths + changes.lost
-    files = sum(map(in_memory, paths))
-    return Unsynced(files, log=len(paths) > files)
+            paths += [(slot, path) for path in changes.paths + changes.lost]
+    files = [shown_path(slot, path) for slot, path in paths if in_memory(path)]
+    return Unsynced(len(files), len(paths) > len(files), tuple(files[:_NAMED_FILES]))
 
 
 def find_changes(folders: dict[str, Path], base: SlotBase, now_ns: int) -> Changes:
@@ -75,10 +88,11 @@ def find_changes(folders: dict[str, Path], base: SlotBase, now_ns: int) -> Chang
     nothing_gone = len(found) - len(suspects) + len(entries) == len(known)
     gone = [] if nothing_gone else sorted(known.keys() - found.keys())
     intact = tuple(f"{area}/" for area in folders if os.path.exists(folders[area] / MARKER))
+    deleted = {path for path in gone if path.startswith(intact) and not in_log(path)}
     return Changes(
         written=sorted(path for path in suspects if path not in touched and path not in torn),
-        deleted=[path for path in gone if path.startswith(intact)],
-        lost=[path for path in gone if not path.startswith(intact)] + sorted(torn),
+        deleted=sorted(deleted),
+        lost=[path for path in gone if path not in deleted] + sorted(torn),
         touched=touched,
     )
 

@@ -4,6 +4,7 @@ Incoming files are first gathered beside each folder. Moving them in can be repe
 """
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from itertools import count
@@ -13,12 +14,14 @@ import attrs
 import msgspec
 
 from promus_core.files import TEMPORARY_PREFIX, make_private_folder
+from promus_core.snapshot.baseline import Baseline
 from promus_core.snapshot.disk import locate, read_file
-from promus_core.snapshot.paths import shown_path
+from promus_core.snapshot.paths import ACTIVITY, in_log, in_memory, shown_path
 from promus_core.snapshot.records import Entry
 from promus_core.storage import digest_of
 
 _EMPTY = digest_of(b"")
+_COPY_NAME = re.compile(r"\.conflict-[0-9a-f]{8}\d*(?:\.[^./]*)?(?:/|\Z)")
 
 
 @attrs.frozen
@@ -27,6 +30,19 @@ class Conflict:
 
     path: str
     copy: str
+
+    def __str__(self) -> str:
+        return f"Two hosts changed {self.path}. This host's text is in {self.copy}."
+
+
+def conflict_copies(base: Baseline) -> list[str]:
+    """The published copies, from any host, that nobody has yet merged and deleted."""
+    return [
+        shown_path(slot, path)
+        for slot, known in base.slots.items()
+        for path in sorted(filter(_COPY_NAME.search, known.stamps))
+        if in_memory(path)
+    ]
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -79,7 +95,7 @@ class Arrivals:
         for path in plan.deletions:
             target = Path(locate(self._folders, path))
             parents = target.parents[: path.count("/") - 1]
-            if any(parent.is_symlink() for parent in parents):
+            if in_log(path) or any(parent.is_symlink() for parent in parents):
                 continue
             if _digest(target) == plan.expendable[path]:
                 target.unlink()
@@ -105,6 +121,13 @@ class Arrivals:
                 return
             if os.path.lexists(target):
                 self._set_aside(area, target)
+        elif area == ACTIVITY and os.path.lexists(target):
+            # The log only grows. A segment that is not replaced stays open for its writer.
+            here, incoming = _content(target), source.read_bytes()
+            if here is not None and here.startswith(incoming):
+                return
+            if here is None or not incoming.startswith(here):
+                self._set_aside(area, target)
         elif os.path.lexists(target):
             expendable = plan.expendable.get(self._path(area, target), _EMPTY)
             if _digest(target) not in {_digest(source), expendable, _EMPTY} - {None}:
@@ -126,8 +149,13 @@ class Arrivals:
         return f"{area}/{place.relative_to(self._folders[area])}"
 
 
-def _digest(place: Path) -> bytes | None:
+def _content(place: Path) -> bytes | None:
     try:
-        return digest_of(read_file(str(place)).data)
+        return read_file(str(place)).data
     except OSError:
         return None
+
+
+def _digest(place: Path) -> bytes | None:
+    content = _content(place)
+    return None if content is None else digest_of(content)

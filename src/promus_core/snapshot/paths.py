@@ -11,8 +11,8 @@ from pathlib import Path
 from promus_core.files import TEMPORARY_PREFIX
 from promus_core.home import AgentFolder
 
-MEMORY = "memory"
-SLOTS = {"agent": (MEMORY,), "user": (MEMORY, "activity", "checkpoint")}
+MEMORY, ACTIVITY = "memory", "activity"
+SLOTS = {"agent": (MEMORY,), "user": (MEMORY, ACTIVITY, "checkpoint")}
 
 GENERATED_INDEX = f"{MEMORY}/MEMORY.md"
 # Tells a folder whose files were deleted from one that was lost and made anew.
@@ -36,6 +36,10 @@ def area_folders(folder: AgentFolder, slot: str) -> dict[str, Path]:
 
 def in_memory(path: str) -> bool:
     return path.startswith(f"{MEMORY}/")
+
+
+def in_log(path: str) -> bool:
+    return path.startswith(f"{ACTIVITY}/")
 
 
 def shown_path(slot: str, path: str) -> str:

@@ -29,19 +29,27 @@ async def read_tree(vault: Vault, head: bytes, known: Tree | None = None) -> Tre
         return known
     if head == NO_HEAD:
         return Tree()
-    root = decode(vault.open("root", (await vault.store.get([head]))[head]), Root)
-    level = root.children
-    branches: dict[bytes, bytes] = {}
-    for _ in range(root.height):
-        below = _Branches()
-        await _visit(vault, "branch", level, known.branches, below.add)
-        level = sorted(below.children, key=lambda child: child.first)
-        branches |= below.payloads
+    level, branches = await read_outline(vault, head, known.branches)
     found = _Leaves(vault.slot)
     await _visit(
         vault, "leaf", level, {leaf.digest: leaf.payload for leaf in known.leaves}, found.add
     )
     return Tree(head, await in_thread(found.in_order, level), branches)
+
+
+async def read_outline(
+    vault: Vault, head: bytes, known: dict[bytes, bytes]
+) -> tuple[list[Child], dict[bytes, bytes]]:
+    """The leaves under `head`, unread, and the payloads of the branches above them."""
+    root = decode(vault.open("root", (await vault.store.get([head]))[head]), Root)
+    level = root.children
+    branches: dict[bytes, bytes] = {}
+    for _ in range(root.height):
+        below = _Branches()
+        await _visit(vault, "branch", level, known, below.add)
+        level = sorted(below.children, key=lambda child: child.first)
+        branches |= below.payloads
+    return level, branches
 
 
 async def read_files(

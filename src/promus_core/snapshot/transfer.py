@@ -33,12 +33,16 @@ async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> 
 
 @attrs.frozen
 class Vault:
-    """One slot's view of a block store: payloads go in and come out, and blocks are stored."""
+    """One slot's view of a block store: payloads go in and come out, and blocks are stored.
+
+    If it `adopts`, what it downloads from another store is kept in this host's own.
+    """
 
     slot: str
     cipher: Cipher
     store: CheckedStore
     progress: Progress | None = None
+    adopts: bool = False
 
     def seal(self, role: str, payload: bytes) -> Block:
         """The digest and the block."""
@@ -85,7 +89,8 @@ class Vault:
         order: Sequence[bytes] = ()
         for start in range(0, len(digests), _DOWNLOAD_BLOCKS):
             following = digests[start : start + _DOWNLOAD_BLOCKS]
-            blocks = await _beside(self.store.get(following), in_thread(use_all, blocks, order))
+            fetching = self.store.get(following, adopt=self.adopts)
+            blocks = await _beside(fetching, in_thread(use_all, blocks, order))
             order = following
             if role == "pack":
                 self.report("Fetching", start + len(order), len(digests))

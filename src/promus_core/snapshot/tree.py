@@ -39,6 +39,13 @@ class Tree(msgspec.Struct, frozen=True):
         for leaf in self.leaves:
             yield from leaf.entries()
 
+    def blocks(self, beyond: "Tree | None" = None) -> list[bytes]:
+        """Its packs, leaves and branches, less the leaves that it shares with `beyond`."""
+        shared = {leaf.digest for leaf in beyond.leaves} if beyond else set()
+        leaves = [leaf for leaf in self.leaves if leaf.digest not in shared]
+        packs = {each.pack for leaf in leaves for entry in leaf.entries() for each in entry.extents}
+        return [*packs, *(leaf.digest for leaf in leaves), *self.branches]
+
     def by_leaf(self, paths: Iterable[str]) -> dict[int, list[str]]:
         """Each path under the number of the leaf where it is, or would go."""
         groups: dict[int, list[str]] = {}

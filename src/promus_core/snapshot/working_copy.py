@@ -1,7 +1,7 @@
 """An agent's folders beside their published snapshots: what a sync does on this host."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
@@ -12,6 +12,7 @@ from promus_core.home import AgentFolder
 from promus_core.locks import Locks
 from promus_core.snapshot.baseline import Baseline, Position, SlotBase, load, record_path, save
 from promus_core.snapshot.changes import Changes, disk_errors, find_changes, mark_folders
+from promus_core.snapshot.comparing import Difference
 from promus_core.snapshot.disk import disk_time, locate, read_file, trusted_stamp
 from promus_core.snapshot.merging import Arrivals, Conflict, Plan
 from promus_core.snapshot.paths import SLOTS, area_folders, in_memory, obstacles
@@ -104,6 +105,30 @@ class WorkingCopy:
             raise
         merged = Baseline(position, slots)
         return Pulled(merged, files, await _on_disk(self._commit_pull, merged, _Plans(plans)))
+
+    async def revert(
+        self, base: Baseline, undone: Mapping[str, Sequence[Difference]]
+    ) -> tuple[Conflict, ...]:
+        """Undo these differences between an earlier snapshot and `base`, as local changes.
+
+        Like a pull it is all or nothing, and keeps a note that is saved meanwhile.
+        """
+        plans = {}
+        try:
+            for slot, differences in undone.items():
+                wanted = [each.before for each in differences if each.before]
+                expendable = {each.path: each.after.digest for each in differences if each.after}
+                deletions = sorted(each.path for each in differences if not each.before)
+                staying = base.slots[slot].stamps.keys() - expendable.keys()
+                in_the_way = await in_thread(obstacles, [each.path for each in wanted], staying)
+                plans[slot] = Plan(expendable, deletions, in_the_way)
+                with disk_errors():
+                    gather = Arrivals(slot, self._folders[slot]).gather
+                    await read_files(self._vaults[slot], wanted, gather)
+        except BaseException:
+            await self.finish_pull()
+            raise
+        return await _on_disk(self._commit_pull, base, _Plans(plans))
 
     async def upload(self, base: Baseline, changes: Mapping[str, Changes]) -> Draft:
         """Store the next snapshots. Until `confirm` or `abandon`, `draft()` remembers them."""

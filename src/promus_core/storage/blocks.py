@@ -3,11 +3,15 @@
 import hashlib
 from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from promus_core.errors import LimitError, StorageError
 
 MAX_BLOCK_BYTES = 1024 * 1024
+
+
+class MissingBlock(StorageError):
+    """Every store answered, and none has the block whole."""
 
 
 def digest_of(data: bytes) -> bytes:
@@ -37,31 +41,58 @@ class BlockStore(Protocol):
     async def aclose(self) -> None: ...
 
 
+@runtime_checkable
+class ManagedStore(Protocol):
+    """What a store may add. Without it, blocks are fetched to be counted, and never pruned."""
+
+    async def held(self, digests: Collection[bytes]) -> set[bytes]:
+        """Those of the blocks that it keeps for good."""
+
+    async def remove(self, digests: Collection[bytes]) -> None:
+        """Removing a block that it lacks is no error."""
+
+
 class CheckedStore:
-    """Writes to one store, and reads each block from the first store that has it whole."""
+    """Reads each block from the first store that has it whole.
+
+    It writes to `own`, the first store that does not call itself `read_only`.
+    """
 
     def __init__(self, store: BlockStore, *fallbacks: BlockStore) -> None:
         self._stores: list[BlockStore] = []
-        for each in (store, *fallbacks):
+        for each in (given := (store, *fallbacks)):
             self._stores += each._stores if isinstance(each, CheckedStore) else [each]
+        owners = [each.own if isinstance(each, CheckedStore) else each for each in given]
+        writable = (each for each in owners if not getattr(each, "read_only", False))
+        self.own: BlockStore = next(writable, owners[0])
+        self._can_adopt = True
 
     @property
     def location(self) -> str:
-        return self._stores[0].location
+        return self.own.location
 
     @property
     def on_this_machine(self) -> bool:
-        return self._stores[0].on_this_machine
+        return self.own.on_this_machine
+
+    def with_fallbacks(self, *stores: BlockStore) -> "CheckedStore":
+        """Also reads from `stores`, and never writes to them."""
+        wider = CheckedStore(self, *stores)
+        wider.own = self.own
+        return wider
 
     async def put(self, blocks: Mapping[bytes, bytes]) -> None:
         if any(len(block) > MAX_BLOCK_BYTES for block in blocks.values()):
             raise LimitError("A block may hold at most 1 MiB. Split the data.")
         if blocks:
-            await self._stores[0].put(blocks)
+            await self.own.put(blocks)
 
-    async def get(self, digests: Collection[bytes]) -> dict[bytes, bytes]:
-        """Every one of the blocks, or else an error."""
-        found, corrupt, outage = await self._search(digests)
+    async def get(self, digests: Collection[bytes], *, adopt: bool = False) -> dict[bytes, bytes]:
+        """Every one of the blocks, or else an error.
+
+        With `adopt`, those that came from elsewhere go into the own store, if it takes them.
+        """
+        found, corrupt, outage = await self._search(digests, adopt)
         for digest in digests:
             if digest in found:
                 continue
@@ -69,7 +100,7 @@ class CheckedStore:
                 raise outage
             places = " and ".join(store.location for store in self._stores)
             problem = f"corrupt in {corrupt[digest]}" if digest in corrupt else f"not in {places}"
-            raise StorageError(
+            raise MissingBlock(
                 f"Block {digest.hex()} is {problem}. Use a store that holds the agent's blocks, "
                 "or name a gateway with `promus restore REF --from URL`."
             )
@@ -88,7 +119,7 @@ class CheckedStore:
                 stack.push_async_callback(store.aclose)
 
     async def _search(
-        self, digests: Collection[bytes]
+        self, digests: Collection[bytes], adopt: bool = False
     ) -> tuple[dict[bytes, bytes], dict[bytes, str], StorageError | None]:
         found: dict[bytes, bytes] = {}
         corrupt: dict[bytes, str] = {}
@@ -107,4 +138,13 @@ class CheckedStore:
                     found[digest] = block
                 else:
                     corrupt[digest] = store.location
+            if adopt and store is not self.own:
+                await self._adopt({digest: found[digest] for digest in wanted & found.keys()})
         return found, corrupt, outage
+
+    async def _adopt(self, blocks: Mapping[bytes, bytes]) -> None:
+        try:
+            if self._can_adopt:
+                await self.put(blocks)
+        except StorageError:
+            self._can_adopt = False  # a store that hangs is waited for once
