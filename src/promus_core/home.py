@@ -25,6 +25,11 @@ def devnet_folder(home: Path) -> Path:
     return Path(os.environ.get("PROMUS_DEVNET") or home / "devnet").expanduser().absolute()
 
 
+def in_use_file(home: Path) -> Path:
+    """Names the agent that `promus agents use` chose."""
+    return home / "agent-in-use"
+
+
 def check_agent_name(name: str) -> str:
     if not _AGENT_NAME.fullmatch(name):
         raise ConfigError(
@@ -59,6 +64,10 @@ class AgentFolder:
     @property
     def activity(self) -> Path:
         return self.root / "activity"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.root / "checkpoint"
 
     @property
     def cache(self) -> Path:

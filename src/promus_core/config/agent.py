@@ -19,7 +19,7 @@ from promus_core.config.mind import (
 from promus_core.config.money import Allowance, NetworkConfig, WalletConfig
 from promus_core.config.reading import parse_toml, read_toml_text, structure
 from promus_core.errors import ConfigError
-from promus_core.home import AgentFolder, check_agent_name, promus_home
+from promus_core.home import AgentFolder, check_agent_name, in_use_file, promus_home
 from promus_core.principals import parse_principal
 from promus_core.shapes import suggestion
 
@@ -76,7 +76,7 @@ class Config(Settings):
 
     @classmethod
     def load(cls, name: str | None = None, *, home: str | os.PathLike[str] | None = None) -> Self:
-        """Read the agent called `name`, else the one in `PROMUS_AGENT`, else the only one."""
+        """Read the agent called `name`, else `PROMUS_AGENT`, the one in use, or the only one."""
         blank = cls(name=_choose_agent(name, promus_home(home)), home=home, embedded=False)
         return blank.with_toml(read_toml_text(blank.folder.config_file))
 
@@ -104,11 +104,16 @@ def _choose_agent(name: str | None, home: Path) -> str:
         )
     if name and name not in agents:
         raise ConfigError(f"There is no agent {name!r} in {home}. {suggestion(name, agents)}")
-    if not name and len(agents) > 1:
+    if not name and len(agents) > 1 and (name := _agent_in_use(home)) not in agents:
         raise ConfigError(
-            f"There are several agents: {', '.join(agents)}. Set PROMUS_AGENT to one."
+            f"There are several agents: {', '.join(agents)}. "
+            "Set PROMUS_AGENT to one, or run `promus agents use NAME`."
         )
     return name or agents[0]
+
+
+def _agent_in_use(home: Path) -> str | None:
+    return read_toml_text(file).strip() if (file := in_use_file(home)).exists() else None
 
 
 def _join_dotted_keys(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

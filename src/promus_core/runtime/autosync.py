@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import itertools
 import logging
 
 from promus_core.errors import PromusError
@@ -14,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 SYNC_BEHIND = "core:sync behind"
 _SHORTEST_PAUSE_SECONDS = 1
+_QUIET_ROUNDS = 3  # so that a process which answers one question loads no chain library
 
 
 class AutoSync:
@@ -26,27 +28,33 @@ class AutoSync:
     async def run(self) -> None:
         clock, setback = self._parts.clock, 0.0
         log_synced_at = clock.now()
-        while True:
+        for rounds in itertools.count():
             await clock.sleep(max(self._settings.delay_seconds, _SHORTEST_PAUSE_SECONDS) + setback)
             log_is_due = clock.now() - log_synced_at >= self._settings.log_interval_seconds
-            if await self.catch_up(log_too=log_is_due):
+            may_look = rounds >= _QUIET_ROUNDS or "body" in vars(self._parts)
+            if await self.catch_up(log_too=log_is_due, pull_too=may_look):
                 setback = 0
                 log_synced_at = clock.now() if log_is_due else log_synced_at
             else:
                 setback = next_pause(setback)
 
-    async def catch_up(self, *, log_too: bool = False) -> bool:
+    async def catch_up(self, *, log_too: bool = False, pull_too: bool = False) -> bool:
         """Sync if there is reason to. A failure becomes a notice, and gives False."""
+        parts, trouble = self._parts, "Memory is safe on this host but not synced."
         try:
-            unsynced = await asyncio.to_thread(count_unsynced, self._parts.config.folder)
+            if log_too:
+                await asyncio.to_thread(continuity.write_checkpoint, parts)
+            unsynced = await asyncio.to_thread(count_unsynced, parts.config.folder)
             if unsynced.files or (log_too and unsynced.log):
                 await asyncio.to_thread(importlib.import_module, "promus_core.runtime.body")
-                await continuity.sync(self._parts)
-            self._parts.notices.resolve(SYNC_BEHIND)
+                await continuity.sync(parts, has_changes=True)
+            elif pull_too and await continuity.is_behind(parts):
+                trouble = "Another host's changes have not arrived here."
+                await continuity.sync(parts, has_changes=unsynced.log)
+            parts.notices.resolve(SYNC_BEHIND)
         except Exception as error:
             if not isinstance(error, PromusError):
                 logger.exception("A sync failed")
-            message = f"Memory is safe on this host but not synced. {error}"
-            self._parts.notices.notify(SYNC_BEHIND, message)
+            parts.notices.notify(SYNC_BEHIND, f"{trouble} {error}")
             return False
         return True

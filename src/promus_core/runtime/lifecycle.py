@@ -1,32 +1,40 @@
 """Creating an agent, restoring one, and looking at any. Importing this loads web3."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from typing import Any
 
 import attrs
 import tomlkit
 
 from promus_core import identity as tokens
+from promus_core.active_host import remember_active
 from promus_core.chain import Ref, find_network
+from promus_core.checkpoint import Keeper, News
+from promus_core.clock import Clock
 from promus_core.config import Config, Identity, list_agents, read_toml_text
 from promus_core.config_file import edit_config
-from promus_core.errors import ConfigError
+from promus_core.errors import ChainError, ConfigError, WalletError
 from promus_core.files import write_atomically
 from promus_core.home import promus_home
 from promus_core.identity import Inspection
 from promus_core.locks import Locks
 from promus_core.memory import Memory
 from promus_core.plugins import Plugins, installed_plugins
+from promus_core.runtime.takeover import Consent, Decide, settle_in, split_settings
 from promus_core.snapshot import Progress
+from promus_core.state import State
 from promus_core.storage import backend_name
 from promus_core.wallet import OperatorWallet
 
+logger = logging.getLogger(__name__)
+
 DEFAULT_NAME = "promus"
 DEFAULT_PLUGINS = ("system", "onchain", "comms")
-
-_DRAFT = "init.toml"  # the settings of an agent whose creation has begun and not ended
+DRAFT = "init.toml"  # the settings of an agent whose creation has begun and not ended
 _HEADER = "# This agent's settings; `promus status` shows all that are in force. Keep keys out.\n"
 
 
@@ -55,7 +63,7 @@ async def create_agent(
     """
     name = name or os.environ.get("PROMUS_AGENT") or _name_to_create(home, resume)
     blank = Config(name=name, home=home, embedded=False)
-    folder, draft = blank.folder, blank.folder.root / _DRAFT
+    folder, draft = blank.folder, blank.folder.root / DRAFT
     if resume and not (draft.exists() or name in list_agents(home)):
         raise ConfigError(f"There is no unfinished agent {name!r}. Start one without resuming.")
     text = _settings_text(blank, network, identity, plugins, settings or {})
@@ -78,6 +86,8 @@ async def create_agent(
             memory.write_starter(name)
         minted = None
         if config.network:
+            with closing(State(folder.state_file)) as state:
+                Keeper(folder, state, Clock()).write(News.DUE, settings=text)
             open_store = Plugins(config).open_store
             minted = await tokens.mint(
                 config,
@@ -102,6 +112,8 @@ async def restore_agent(
     home: str | os.PathLike[str] | None = None,
     operator: OperatorWallet | None = None,
     recovery_code: str | None = None,
+    consent: Decide | None = None,
+    clock: Clock | None = None,
     progress: Progress | None = None,
 ) -> Config:
     """Bring an agent to this host with its operator's wallet, or refresh one that is here.
@@ -109,7 +121,10 @@ async def restore_agent(
     Args:
         source_url: An IPFS gateway to read from before the configured store.
         discard_local: Drop this host's unsynced changes, which otherwise stop the restore.
-        plugins: With `settings`, as for `create_agent`, if the agent is new to this host.
+        plugins: With `settings`, as for `create_agent`, if the agent is new to this host. They
+            win over the checkpoint's.
+        consent: A `Consent`, or an async function from a `Review` to one. By default the
+            checkpoint is applied without trust, and the active host stays as it is.
         recovery_code: Unlocks the agent in place of the operator's wallet.
     """
     blank = Config(name=name or DEFAULT_NAME, home=home, embedded=False)
@@ -132,10 +147,20 @@ async def restore_agent(
         recovery_code=recovery_code,
         progress=progress,
     )
+    if text:
+        with closing(State(config.folder.state_file)) as state:
+            remember_active(state, False, 0)  # until the chain says otherwise
     config = _save(config, text, restored.identity)
     with Memory(config) as memory:
         await asyncio.to_thread(memory.refresh)
-    return config
+    given = {**(settings or {}), **({} if plugins is None else {"plugins": list(config.plugins)})}
+    kept = split_settings(tomlkit.dumps(given)).keys() if text else ()
+    consent = consent or Consent(take_over=False)
+    try:
+        return (await settle_in(config, consent, clock=clock, is_new=bool(text), kept=kept)).config
+    except (ChainError, WalletError) as error:  # such as a wallet with no gas money left
+        logger.warning("The agent is restored, but `promus takeover` is still to do. %s", error)
+        return Config.load(config.name, home=home)
 
 
 async def inspect_agent(
@@ -188,7 +213,7 @@ def _save(config: Config, first_text: str, identity: Identity | None) -> Config:
 
 
 def _name_to_create(home: str | os.PathLike[str] | None, resume: bool) -> str:
-    drafts = sorted(path.parent.name for path in promus_home(home).glob(f"agents/*/{_DRAFT}"))
+    drafts = sorted(path.parent.name for path in promus_home(home).glob(f"agents/*/{DRAFT}"))
     candidates = (drafts or list_agents(home)) if resume else []
     if len(candidates) > 1:
         raise ConfigError(f"Name the agent to resume: {', '.join(candidates)}.")
@@ -200,7 +225,7 @@ def _name_to_restore(ref: Ref, blank: Config) -> str:
         return here.name
     folder = blank.folder
     is_free = not folder.root.exists() or (
-        folder.is_ours and not (folder.config_file.exists() or (folder.root / _DRAFT).exists())
+        folder.is_ours and not (folder.config_file.exists() or (folder.root / DRAFT).exists())
     )
     return DEFAULT_NAME if is_free else f"{DEFAULT_NAME}-{ref.chain_id}-{ref.token}"
 

@@ -1,0 +1,196 @@
+"""Which of another host's settings may come to this one.
+
+A thief with the agent's keys can write a checkpoint, and is after this host's secrets, such as the
+operator's key. So only settings known to be harmless come unasked, and any new kind needs trust.
+"""
+
+import os
+import re
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Literal
+
+import attrs
+import tomlkit
+
+from promus_core.config import Config, read_toml_text
+from promus_core.config_file import edit_config
+from promus_core.errors import ConfigError
+from promus_core.files import write_atomically
+
+PREVIOUS = "config.previous.toml"
+
+_FROM_THE_TOKEN = ("network", "identity")
+_BY_ENTRY = ("plugin", "networks", "storage")  # each entry of these is a setting of its own
+_ENDPOINTS = ("networks", "storage")
+_HARMLESS = frozenset(
+    {"allowances", "approvals", "brain", "guests", "imports", "limits", "peers", "plugin"}
+    | {"plugins", "principals", "skills", "sync", "tools", "wallet"}
+)
+_CAUTIONS = {
+    "sandbox": "it decides whether commands run in a sandbox",
+    "workspace": "it opens folders to the model",
+    "networks": "it chooses whom to believe about a chain",
+    "storage": "it chooses where blocks and credentials go",
+}
+_ELSEWHERE = re.compile(r"://|^\s*[/~]|\$\{")
+_LOOPBACK = re.compile(r"://(?:localhost|127\.[\d.]+|\[::1\])(?:[:/]|$)", re.IGNORECASE)
+_MAX_DEPTH = 12
+
+
+@attrs.frozen
+class Setting:
+    """One part of `config.toml`. `toml` is empty if the other host does not have it.
+
+    It `comes` with the checkpoint, only with trust, or never; `reason` explains the last two.
+    """
+
+    key: str
+    toml: str
+    comes: Literal["always", "trusted", "never"]
+    reason: str | None = None
+
+    def is_applied(self, trust: bool) -> bool:
+        return self.comes == "always" or (trust and self.comes == "trusted")
+
+
+def split_settings(text: str) -> dict[str, Any]:
+    """The settings by key, such as `approvals` or `plugin.system`."""
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"The settings are not valid TOML: {error}.") from error
+    found: dict[str, Any] = {}
+    for key, value in document.items():
+        if key in _BY_ENTRY and isinstance(value, dict):
+            found |= {f"{key}.{name}": entry for name, entry in value.items()}
+        elif key not in _FROM_THE_TOKEN and "." not in key:
+            found[key] = value
+    return found
+
+
+def nest_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in settings.items():
+        table, dot, name = key.partition(".")
+        nested[table] = {**nested.get(table, {}), name: value} if dot else value
+    return nested
+
+
+def compare_settings(
+    config: Config, ours: Mapping[str, Any], theirs: Mapping[str, Any], kept: Collection[str] = ()
+) -> tuple[Setting, ...]:
+    """What would change if `theirs` replaced `ours`, apart from the keys in `kept`."""
+    changes = []
+    for key in dict.fromkeys([*theirs, *ours]):
+        if key in kept or ours.get(key) == theirs.get(key):
+            continue
+        if key in theirs:
+            changes.append(_judge(config, key, theirs[key], ours.get(key)))
+        elif not _caution(key, ours[key]):  # the rest were chosen for this machine
+            changes.append(Setting(key, "", "always"))
+    return tuple(changes)
+
+
+def apply_settings(config: Config, settings: Collection[Setting], *, trust: bool) -> Config:
+    """Edit `config.toml`. What is held back goes in as comments, for the operator to enable."""
+    if not settings:
+        return config
+    before = read_toml_text(config.folder.config_file)
+    write_atomically(config.folder.root / PREVIOUS, before.encode())
+
+    def change(document: tomlkit.TOMLDocument) -> None:
+        for setting in settings:
+            if setting.is_applied(trust):
+                _replace(document, setting)
+
+    changed = edit_config(config, change)
+    notes = [_as_comment(each) for each in settings if not each.is_applied(trust)]
+    if notes := [note for note in notes if note not in before]:
+        text = "\n".join([read_toml_text(config.folder.config_file), *notes])
+        write_atomically(config.folder.config_file, text.encode(), durable=True)
+    return changed
+
+
+def _replace(document: tomlkit.TOMLDocument, setting: Setting) -> None:
+    table, dot, name = setting.key.partition(".")
+    value = document.pop(table).unwrap() if dot and table in document else {}
+    document.pop(table, None)
+    value.pop(name, None)
+    if setting.toml:
+        new = tomllib.loads(setting.toml)[table]
+        document[table] = value | new if dot else new
+    elif value:
+        document[table] = value
+
+
+def _as_comment(setting: Setting) -> str:
+    lines = [f"From another host, and not in force here: {setting.reason}."]
+    lines += setting.toml.strip().splitlines()
+    # No character that could end a comment, so that nothing in one becomes a setting.
+    return "".join(f"# {line if line.isprintable() else ascii(line)}\n" for line in lines)
+
+
+def _judge(config: Config, key: str, value: Any, ours: Any) -> Setting:
+    if _depth(value) > _MAX_DEPTH:
+        return Setting(key, "", "never", "it is nested too deeply")
+    toml = tomlkit.dumps(nest_settings({key: value}))
+    try:
+        config.with_toml(toml)
+    except ConfigError:
+        return Setting(key, toml, "never", "this version of Promus does not accept it")
+    if reason := _why_it_stays(config, key, value, ours):
+        return Setting(key, toml, "never", reason)
+    caution = _caution(key, value)
+    return Setting(key, toml, "trusted" if caution else "always", caution)
+
+
+def _why_it_stays(config: Config, key: str, value: Any, ours: Any) -> str | None:
+    is_endpoint = key.partition(".")[0] in _ENDPOINTS
+    if ours is not None and (is_endpoint or _points_elsewhere(ours)):
+        return "this host has its own"
+    if key == f"networks.{config.network}":
+        return "this host reaches that network in its own way"
+    if is_endpoint and any(map(_LOOPBACK.search, _texts(value))):
+        return "it names a server on the other machine"
+    if key == "workspace" and not all(os.path.isdir(os.path.expanduser(each)) for each in value):
+        return "it names a folder that this machine lacks"
+    return None
+
+
+def _caution(key: str, value: Any) -> str | None:
+    table = key.partition(".")[0]
+    if key == "plugin.system":
+        return "it can start MCP servers and give commands the network or secrets"
+    if key == "approvals" and value.get("mode") == "off":
+        return "it switches approvals off"
+    if (key, value) == ("sandbox", "auto"):
+        return None
+    if table not in _HARMLESS:
+        return _CAUTIONS.get(table, "it bears on this machine")
+    return "it names a server, a file or a variable" if _points_elsewhere(value) else None
+
+
+def _points_elsewhere(value: Any) -> bool:
+    return any(_ELSEWHERE.search(text) or text.endswith(("_env", "url")) for text in _texts(value))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Every key and string."""
+    if isinstance(value, str):
+        yield value
+    for item in [*value, *value.values()] if isinstance(value, dict) else _items(value):
+        yield from _texts(item)
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [item for each in level for item in _items(each)]:
+        depth += 1
+    return depth
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return value if isinstance(value, list) else []
