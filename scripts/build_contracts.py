@@ -12,11 +12,19 @@ ROOT = Path(__file__).resolve().parent.parent
 CONTRACTS = ROOT / "contracts"
 FORGE = ROOT / ".tools" / "bin" / "forge"
 
+CORE = "src/promus_core/chain/artifacts"
+TESTS = "tests/support/artifacts"
+
 # Each source under contracts/ holds a contract named after it, whose artifact goes in this folder.
 DESTINATIONS = {
-    "src/PromusAgentNFT.sol": "src/promus_core/chain/artifacts",
-    "src/PromusInbox.sol": "src/promus_core/chain/artifacts",
-    "src/PromusMarket.sol": "src/promus_core/chain/artifacts",
+    "src/PromusAgentNFT.sol": CORE,
+    "src/PromusInbox.sol": CORE,
+    "src/PromusMarket.sol": CORE,
+    "src/PromusVault.sol": CORE,
+    "src/erc8004/IdentityRegistry.sol": CORE,
+    "src/erc8004/ReputationRegistry.sol": CORE,
+    "test/support/NameWrapper.sol": TESTS,
+    "test/support/UniversalResolver.sol": TESTS,
 }
 
 
