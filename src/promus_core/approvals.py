@@ -4,14 +4,17 @@ import asyncio
 import enum
 import logging
 import os
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Self, TypeAlias
 
 import attrs
+import msgspec
 
 from promus_core.activity import ActivityLog
 from promus_core.clock import Clock
-from promus_core.principals import OPERATOR, Principal
+from promus_core.principals import OPERATOR, Principal, parse_principal
 from promus_core.state import State
 
 logger = logging.getLogger(__name__)
@@ -62,8 +65,27 @@ class ApprovalRequest:
     """What a `SESSION` or `ALWAYS` answer would allow. If None, any yes counts once."""
     id: str = attrs.field(factory=lambda: os.urandom(8).hex())
 
+    def as_plain(self) -> dict[str, Any]:
+        """As JSON holds it, with the principal as its key."""
+        fields = {**attrs.asdict(self, recurse=False), "principal": self.principal.key}
+        plain: dict[str, Any] = msgspec.to_builtins(fields, enc_hook=str)
+        return plain
+
+    @classmethod
+    def from_plain(cls, plain: Mapping[str, Any]) -> Self:
+        typed = {
+            "effect": Effect(plain["effect"]),
+            "principal": parse_principal(plain["principal"]),
+        }
+        return cls(**{**plain, **typed})
+
 
 Approver: TypeAlias = Callable[[ApprovalRequest], Awaitable[bool | Decision]]
+
+# With its agent, since one agent's tool may ask another agent, whose operator is someone else.
+_stand_in: ContextVar["tuple[Approvals, Approver | None] | None"] = ContextVar(
+    "promus_approver", default=None
+)
 
 
 @attrs.frozen
@@ -98,6 +120,21 @@ class Approvals:
         self._clock = clock
         self._approver = approver
         self._expiry_seconds = expiry_seconds
+
+    @property
+    def approver(self) -> Approver | None:
+        """Whom the running task would ask."""
+        owner, approver = _stand_in.get() or (None, None)
+        return approver if owner is self else self._approver
+
+    @contextmanager
+    def answered_by(self, approver: Approver | None) -> Iterator[None]:
+        """Put this task's requests, and those of tasks that it starts, to another approver."""
+        token = _stand_in.set((self, approver))
+        try:
+            yield
+        finally:
+            _stand_in.reset(token)
 
     async def ask(
         self, request: ApprovalRequest, *, rule: str | None = None, yes: Decision = Decision.ONCE
@@ -139,13 +176,13 @@ class Approvals:
 
     async def _answer(self, request: ApprovalRequest, yes: Decision) -> Decision | Verdict:
         """The kind of yes, or the verdict for a no."""
-        if self._approver is None:
+        if (approver := self.approver) is None:
             return Verdict(False, "it needs the operator's approval, and nobody is there to ask")
         expired = Verdict(False, "the operator did not answer in time")
         asked_at = self._clock.now()
         try:
             async with asyncio.timeout(self._expiry_seconds) as deadline:
-                answer = await self._approver(request)
+                answer = await approver(request)
         except Exception:
             if deadline.expired():
                 return expired

@@ -3,7 +3,7 @@ import pytest
 from promus_core import OPERATOR, Config, ConfigError, Grant, Guest, LimitError, Limits
 from promus_core.clock import DAY
 from promus_core.testing import ScriptedBrain, call
-from promus_core.turn.engine import MAX_PROMPT_CHARACTERS
+from promus_core.turn.request import MAX_PROMPT_CHARACTERS
 
 ANN, BOB = Guest("ann"), Guest("bob")
 LOOP = call("memory.search", query="x")

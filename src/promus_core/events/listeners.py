@@ -2,66 +2,33 @@
 
 import asyncio
 import logging
-from typing import Any, Protocol, runtime_checkable
-
-import attrs
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from promus_core.activity import ActivityLog
-from promus_core.clock import Clock
-from promus_core.context import PluginContext
-from promus_core.events.queue import EventQueue, Incoming
+from promus_core.desk import Outcome, PendingApproval
+from promus_core.errors import PromusError
+from promus_core.events.context import ListenerContext
+from promus_core.events.health import Health
+from promus_core.events.queue import Incoming
 from promus_core.notices import Notice
 from promus_core.origin import Origin, current_origin
-from promus_core.principals import Principal
-from promus_core.state import State
+
+if TYPE_CHECKING:
+    from promus_core.turn import Event
 
 logger = logging.getLogger(__name__)
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1, 300
-_HEALTHY_AFTER_SECONDS = 60
-
-
-@attrs.frozen
-class ListenerContext(PluginContext):
-    listener: str
-    """The plugin's name and the listener's, joined by a dot."""
-
-    @property
-    def cursor(self) -> Any:
-        """The JSON value last stored by `submit` or `move_cursor`, or None."""
-        return self.require(State).store("cursors").get(self.listener)
-
-    def move_cursor(self, cursor: object) -> None:
-        self.require(State).store("cursors").set(self.listener, cursor)
-
-    def submit(
-        self,
-        text: str,
-        *,
-        principal: Principal,
-        key: str,
-        session: str | None = None,
-        reply_to: object = None,
-        cursor: object = None,
-    ) -> bool:
-        """Queue a message and move the cursor, in one durable step.
-
-        A `key` seen in the last 30 days is ignored, and gives False. `reply_to` is any JSON
-        value; it comes back with the answer. `session` defaults to the listener's name.
-        """
-        queue, lane = self.require(EventQueue), (principal, session or self.listener)
-        with self.require(State).transaction(durable=True):
-            if cursor is not None:
-                self.move_cursor(cursor)
-            return queue.put(self.listener, key, lane, text, reply_to)
-
-    async def sleep(self, seconds: float) -> None:
-        """Wait by the agent's clock, which tests can move."""
-        await self.require(Clock).sleep(seconds)
+_RECOVERED_AFTER_SECONDS = 60
 
 
 class Listener(Protocol):
-    """It may also have the methods of `Replying` and `Alerting`."""
+    """It may also have the methods of `Replying`, `Failing`, `Watching`, `Alerting`, `Approving`.
+
+    One that has a `quiet_seconds` attribute is healthy only while it calls `ctx.report_success`
+    at least that often. Any other is healthy unless it crashes or reports a failure.
+    """
 
     @property
     def name(self) -> str: ...
@@ -71,17 +38,59 @@ class Listener(Protocol):
         ...
 
 
+class Undeliverable(PromusError):
+    """Raised by `reply` or `failed` when trying again cannot help."""
+
+
 @runtime_checkable
 class Replying(Protocol):
     async def reply(self, ctx: ListenerContext, event: Incoming, text: str) -> None:
-        """Deliver the agent's answer. After a crash it may be called again for the same event."""
+        """Deliver the agent's answer. After a crash it may be called again for the same event.
+
+        If it raises anything but `Undeliverable`, it is tried again, for up to a day.
+        """
+        ...
+
+
+@runtime_checkable
+class Failing(Protocol):
+    async def failed(self, ctx: ListenerContext, event: Incoming, error: Exception) -> None:
+        """The turn gave no answer. Without this method, `reply` gets an apology.
+
+        The error is for the operator's eyes only.
+        """
+        ...
+
+
+@runtime_checkable
+class Watching(Protocol):
+    async def watch(
+        self, ctx: ListenerContext, event: Incoming, events: "AsyncIterator[Event]"
+    ) -> None:
+        """Runs beside each attempt at a turn, and is over before the reply is delivered.
+
+        `events` ends with the attempt, however that ends. The turn never waits for the reader.
+        """
         ...
 
 
 @runtime_checkable
 class Alerting(Protocol):
     async def alert(self, ctx: ListenerContext, notice: Notice) -> None:
-        """Carry a notice to the operator, and to nobody else."""
+        """Carry a notice to the operator, and to nobody else. Raise if it did not arrive."""
+        ...
+
+
+@runtime_checkable
+class Approving(Protocol):
+    """Pass the operator's answer to `ApprovalDesk.settle`. A method that raises is called again."""
+
+    async def approval_asked(self, ctx: ListenerContext, pending: PendingApproval) -> None:
+        """Show a request to the operator, and to nobody else."""
+        ...
+
+    async def approval_ended(self, ctx: ListenerContext, request_id: str, outcome: Outcome) -> None:
+        """A request that was shown has ended, perhaps before a restart."""
         ...
 
 
@@ -89,14 +98,19 @@ def next_pause(pause: float) -> float:
     return min(max(pause * 2, FIRST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)
 
 
+def quiet_seconds(listener: Listener) -> float | None:
+    return getattr(listener, "quiet_seconds", None)
+
+
 async def supervise(listener: Listener, ctx: ListenerContext) -> None:
     """Run a listener until it returns, restarting it with backoff whenever it crashes."""
     current_origin.set(Origin(plugin=ctx.plugin))
-    condition, pause = f"listener {listener.name} down", 0.0
+    health, pause = ctx.require(Health), 0.0
 
     async def note_recovery() -> None:
-        await ctx.sleep(_HEALTHY_AFTER_SECONDS)
-        ctx.resolve(condition)
+        await ctx.sleep(_RECOVERED_AFTER_SECONDS)
+        if quiet_seconds(listener) is None:
+            health.outlived_crash(ctx.listener)
 
     while True:
         recovery = asyncio.create_task(note_recovery())
@@ -107,11 +121,9 @@ async def supervise(listener: Listener, ctx: ListenerContext) -> None:
             logger.exception("The listener %s crashed; it restarts in %g s", ctx.listener, pause)
             crash = type(error).__name__
             ctx.require(ActivityLog).record("listener", listener=ctx.listener, crashed=crash)
-            ctx.notify(
-                f"The listener {ctx.listener} is down: {crash}: {error}", condition=condition
-            )
+            health.failed(ctx.listener, f"{crash}: {error}", crashed=True)
         else:
-            ctx.resolve(condition)
+            health.finished(ctx.listener)
             return
         finally:
             recovery.cancel()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 from promus_core.activity import ActivityLog
 from promus_core.approvals import Approvals, Approver
@@ -15,7 +15,7 @@ from promus_core.clock import Clock
 from promus_core.config import Config
 from promus_core.errors import ConfigError, PromusError
 from promus_core.memory import Memory, Skills
-from promus_core.principals import OPERATOR, Operator, Principal
+from promus_core.principals import Operator, Principal
 from promus_core.runtime import continuity
 from promus_core.runtime.autosync import AutoSync
 from promus_core.runtime.relay import Channel, NoticeRelay
@@ -23,7 +23,15 @@ from promus_core.runtime.serving import Server
 from promus_core.runtime.status import Status, read_status
 from promus_core.runtime.wiring import Parts
 from promus_core.snapshot import Progress
-from promus_core.turn import Event, OutputFormat, Reply, Sessions, TurnRequest, TurnStream
+from promus_core.turn import (
+    Event,
+    OutputFormat,
+    Reply,
+    Sessions,
+    TurnOptions,
+    TurnRequest,
+    TurnStream,
+)
 
 if TYPE_CHECKING:
     from promus_core.identity import SyncResult
@@ -73,6 +81,7 @@ class Runtime:
         self._auto_sync = auto_sync and config.identity is not None
         self._launch_folder: Path | None = None
         self._opened: Parts | None = None
+        self._server: Server | None = None
         self._tasks: dict[asyncio.Task[Any], Principal | None] = {}
 
     async def __aenter__(self) -> Self:
@@ -144,39 +153,39 @@ class Runtime:
 
     @overload
     async def ask(
-        self, text: str, *, session: str | None = ..., principal: Principal = ..., output: type[T]
+        self, text: str, *, output: type[T], **options: Unpack[TurnOptions]
     ) -> Reply[T]: ...
     @overload
     async def ask(
-        self,
-        text: str,
-        *,
-        session: str | None = ...,
-        principal: Principal = ...,
-        output: None = ...,
+        self, text: str, *, output: None = ..., **options: Unpack[TurnOptions]
     ) -> Reply[None]: ...
     async def ask(
-        self,
-        text: str,
-        *,
-        session: str | None = None,
-        principal: Principal = OPERATOR,
-        output: type[Any] | None = None,
+        self, text: str, *, output: type[Any] | None = None, **options: Unpack[TurnOptions]
     ) -> Reply[Any]:
-        """Run one turn. With no `session`, it starts a new one, which the reply names."""
-        return await self._run_turn(self._request(text, session, principal, output))
+        """Run one turn.
+
+        Args:
+            output: A class that the answer must fit. `reply.output` is its instance.
+            session: The conversation to continue. Without it a new one, which the reply names.
+            principal: Who is asking; by default the operator.
+            images: Pictures that go with the text.
+            max_usd: Once the turn has cost this much, the model is not called again.
+            tools: Patterns of names that narrow the principal's tools for this turn.
+        """
+        return await self.run(self._request(text, output, options))
 
     def stream(
-        self,
-        text: str,
-        *,
-        session: str | None = None,
-        principal: Principal = OPERATOR,
-        output: type[Any] | None = None,
+        self, text: str, *, output: type[Any] | None = None, **options: Unpack[TurnOptions]
     ) -> TurnStream:
         """Like `ask`, as events. The last is `TurnFinished`, which holds the reply."""
-        request = self._request(text, session, principal, output)
+        request = self._request(text, output, options)
         return TurnStream(lambda emit: self._start_turn(request, emit))
+
+    async def run(
+        self, request: TurnRequest, emit: Callable[[Event], None] = lambda _event: None
+    ) -> Reply[Any]:
+        """Like `ask`, for a host that serves callers in several folders, or resumes turns."""
+        return await _outcome(self._start_turn(request, emit))
 
     async def serve(self) -> None:
         """Run the listeners and answer their messages, until cancelled or closed.
@@ -186,6 +195,11 @@ class Runtime:
         serving = self._spawn(self._serve(self._parts))
         with suppress(_Stopped):
             await _outcome(serving)
+
+    async def drain(self) -> None:
+        """Start no more of the listeners' turns, and wait for those under way."""
+        if self._server is not None:
+            await self._server.drain()
 
     async def sync(
         self, *, discard_local: bool = False, progress: Progress | None = None
@@ -226,37 +240,25 @@ class Runtime:
             raise ConfigError("The agent is not open. Use `async with Runtime(...) as agent`.")
         return self._opened
 
-    def _request(
-        self, text: str, session: str | None, principal: Principal, output: type[Any] | None
-    ) -> TurnRequest:
-        return TurnRequest(
-            text=text,
-            session=session,
-            principal=principal,
-            output=None if output is None else OutputFormat(output),
-            launch_folder=self._launch_folder,
-        )
+    def _request(self, text: str, output: type[Any] | None, options: TurnOptions) -> TurnRequest:
+        shape = None if output is None else OutputFormat(output)
+        return TurnRequest(text=text, output=shape, launch_folder=self._launch_folder, **options)
 
     def _start_turn(
         self, request: TurnRequest, emit: Callable[[Event], None]
     ) -> "asyncio.Task[Reply[Any]]":
         return self._spawn(self._parts.engine.run(request, emit), request.principal)
 
-    async def _run_turn(self, request: TurnRequest) -> Reply[Any]:
-        return await _outcome(self._start_turn(request, lambda _event: None))
-
     async def _serve(self, parts: Parts) -> None:
-        server = Server(
-            parts.listeners(), parts.queue, parts.notices, parts.pause, parts.clock, self._run_turn
-        )
         async with parts.locks.hold("serve"):
+            self._server = server = Server(parts, self.run)
             own = self._relay.channels
             self._relay.channels = own + server.channels()
             self._relay.wake()
             try:
                 await continuity.while_active(parts, server.run)
             finally:
-                self._relay.channels = own
+                self._relay.channels, self._server = own, None
 
     def _spawn(
         self, work: Coroutine[Any, Any, T], principal: Principal | None = None

@@ -1,59 +1,42 @@
-"""Runs the listeners, and answers what they queue."""
+"""Runs the listeners, and works through what they queue."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
 
-from promus_core.brain import BrainUnavailable
-from promus_core.clock import DAY, Clock
-from promus_core.errors import PromusError, StorageError
+from promus_core.clock import DAY
+from promus_core.desk import ApprovalDesk
+from promus_core.errors import StorageError
 from promus_core.events import (
+    START_OVER,
     Alerting,
-    EventQueue,
-    Incoming,
+    Approving,
+    Health,
     Lane,
-    Listener,
-    ListenerContext,
-    Replying,
     next_pause,
+    quiet_seconds,
     supervise,
 )
-from promus_core.notices import Notices
-from promus_core.pause import Pause
-from promus_core.principals import Operator
+from promus_core.runtime.announcing import Announcer
+from promus_core.runtime.answering import Answerer, RunTurn
 from promus_core.runtime.relay import Channel
-from promus_core.turn import DailyLimitError, PausedError, Reply, TurnRequest
+from promus_core.runtime.wiring import Parts
 
 logger = logging.getLogger(__name__)
 
-CONCURRENT_TURNS = 32
-_DELIVERY_ATTEMPTS = 12  # about a quarter of an hour
-_PAUSE_POLL_SECONDS = 1
-_HELD = "core:messages held"
+_POLL_SECONDS = 1  # for what other processes queue
+_REVIEW_SECONDS = 60
 
 
 class Server:
-    """`listeners` is keyed by the name that their events carry."""
-
-    def __init__(
-        self,
-        listeners: Mapping[str, tuple[Listener, ListenerContext]],
-        queue: EventQueue,
-        notices: Notices,
-        pause: Pause,
-        clock: Clock,
-        run_turn: Callable[[TurnRequest], Awaitable[Reply[Any]]],
-    ) -> None:
-        self._listeners = listeners
-        self._queue = queue
-        self._notices = notices
-        self._pause = pause
-        self._clock = clock
-        self._run_turn = run_turn
-        self._busy: set[Lane] = set()
-        self._slots = asyncio.Semaphore(CONCURRENT_TURNS)
+    def __init__(self, parts: Parts, run_turn: RunTurn) -> None:
+        self._parts = parts
+        self._queue = parts.queue
+        self._listeners = parts.listeners()
+        self._answerer = Answerer(parts, run_turn)
+        self._lanes: dict[Lane, asyncio.Task[None]] = {}
+        self._answering: dict[Lane, int] = {}
 
     def channels(self) -> list[Channel]:
         return [
@@ -63,89 +46,85 @@ class Server:
         ]
 
     async def run(self) -> None:
+        parts, listeners = self._parts, self._listeners
+        desk, health = parts.services.require(ApprovalDesk), parts.services.require(Health)
+        health.begin({name: quiet_seconds(listener) for name, (listener, _) in listeners.items()})
+        buttons = [(each, ctx) for each, ctx in listeners.values() if isinstance(each, Approving)]
+        approver = parts.approvals.approver or (desk.wait if buttons else None)
+        with parts.approvals.answered_by(approver):
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(_persist(Announcer(parts, desk, buttons).run))
+                tasks.create_task(_persist(partial(self._every, DAY, self._queue.drop_old_keys)))
+                tasks.create_task(_persist(partial(self._every, _REVIEW_SECONDS, health.review)))
+                for listener, ctx in listeners.values():
+                    tasks.create_task(_persist(partial(supervise, listener, ctx)))
+                await self._dispatch(tasks)
+
+    async def drain(self) -> None:
+        await self._answerer.drain()
+
+    async def _dispatch(self, tasks: asyncio.TaskGroup) -> None:
         loop = asyncio.get_running_loop()
         woken: asyncio.Queue[Lane] = asyncio.Queue()
-        self._queue.on_new = lambda lane: loop.call_soon_threadsafe(woken.put_nowait, lane)
-        for lane in self._queue.lanes():
-            woken.put_nowait(lane)
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._tidy())
-            for listener, ctx in self._listeners.values():
-                tasks.create_task(supervise(listener, ctx))
+
+        def wake(lane: Lane) -> None:
+            loop.call_soon_threadsafe(woken.put_nowait, lane)
+
+        def ended(lane: Lane, task: "asyncio.Task[None]") -> None:
+            del self._lanes[lane]
+            if task.cancelled() or self._has_work(lane):
+                wake(lane)
+
+        self._queue.on_change = wake
+        tasks.create_task(_persist(partial(self._look_for_lanes, wake)))
+        try:
             while True:
-                if (lane := await woken.get()) not in self._busy:
-                    self._busy.add(lane)
-                    tasks.create_task(self._drain(lane))
-
-    async def _tidy(self) -> None:
-        while True:
-            self._queue.drop_old_keys()
-            await self._clock.sleep(DAY)
-
-    async def _drain(self, lane: Lane) -> None:
-        pause = 0.0
-        try:
-            # An event whose plugin is switched off waits for it.
-            while (event := self._queue.first(lane)) and event.listener in self._listeners:
-                try:
-                    answer = await self._answer(event)
-                except PausedError:
-                    while self._pause.is_on:
-                        await self._clock.sleep(_PAUSE_POLL_SECONDS)
-                    continue
-                except (BrainUnavailable, DailyLimitError, StorageError) as error:
-                    self._notices.notify(_HELD, f"Incoming messages are waiting. {error}")
-                    pause = next_pause(pause)
-                    await self._clock.sleep(pause)
-                    continue
-                pause = 0
-                await self._deliver(event, answer)
-                self._queue.finish(event)
+                if (lane := await woken.get()) not in self._lanes:
+                    self._lanes[lane] = tasks.create_task(_persist(partial(self._work, lane)))
+                    self._lanes[lane].add_done_callback(partial(ended, lane))
+                elif lane in self._answering and not self._queue.holds(self._answering[lane]):
+                    del self._answering[lane]
+                    self._lanes[lane].cancel()
         finally:
-            self._busy.discard(lane)
+            self._queue.on_change = lambda _lane: None
 
-    async def _answer(self, event: Incoming) -> str:
-        """Raises only what is worth waiting out. The turn then resumes where it stopped."""
-        _listener, ctx = self._listeners[event.listener]
-        try:
-            request = TurnRequest(
-                text=event.text,
-                session=event.session,
-                principal=event.principal,
-                plugin=ctx.plugin,
-                key=f"event {event.id}",
-            )
-            async with self._slots:
-                reply = await self._run_turn(request)
-        except (BrainUnavailable, PausedError, StorageError):
-            raise
-        except DailyLimitError as error:
-            if error.whole_agent:
-                raise
-            return "You have reached today's limit. Please write again tomorrow."
-        except Exception as error:
-            if not isinstance(error, PromusError):
-                logger.exception("A turn for %s failed", event.listener)
-            elif isinstance(event.principal, Operator):
-                return str(error)
-            return "Sorry, I could not answer that."
-        self._notices.resolve(_HELD)
-        return reply.text
+    async def _look_for_lanes(self, wake: Callable[[Lane], None]) -> None:
+        seen = None
+        while True:
+            if seen != (seen := self._parts.state.value("PRAGMA data_version")):
+                for lane in dict.fromkeys([*self._queue.lanes(), *self._lanes]):
+                    wake(lane)
+            await asyncio.sleep(_POLL_SECONDS)
 
-    async def _deliver(self, event: Incoming, answer: str) -> None:
-        listener, ctx = self._listeners[event.listener]
-        if not answer or not isinstance(listener, Replying):
-            return
-        condition, pause = f"{listener.name} cannot deliver", 0.0
-        for _attempt in range(_DELIVERY_ATTEMPTS):
-            await self._clock.sleep(pause)
+    def _has_work(self, lane: Lane) -> bool:
+        """An event whose plugin is switched off waits for it."""
+        return self._queue.first_listener(lane) in (START_OVER, *self._listeners)
+
+    async def _work(self, lane: Lane) -> None:
+        while self._has_work(lane) and (event := self._queue.first(lane)):
+            if event.listener == START_OVER:
+                await self._parts.sessions.start_over(event.session, event.principal)
+                self._queue.finish(event)
+                continue
+            self._answering[lane] = event.id
             try:
-                await listener.reply(ctx, event, answer)
-            except Exception:
-                logger.exception("%s could not deliver a reply", event.listener)
-                pause = next_pause(pause)
-            else:
-                ctx.resolve(condition)
-                return
-        message = f"{event.listener} gave up on a reply. It is in the session {event.session!r}."
-        ctx.notify(message, condition=condition)
+                await self._answerer.answer(event, *self._listeners[event.listener])
+            finally:
+                self._answering.pop(lane, None)
+
+    async def _every(self, seconds: float, chore: Callable[[], None]) -> None:
+        while True:
+            chore()
+            await self._parts.clock.sleep(seconds)
+
+
+async def _persist(work: Callable[[], Awaitable[None]]) -> None:
+    """A full disk stops the work until there is room again, and does not end the service."""
+    pause = 0.0
+    while True:
+        try:
+            return await work()
+        except (StorageError, OSError) as error:
+            pause = next_pause(pause)
+            logger.warning("Serving goes on in %g s. %s", pause, error)
+            await asyncio.sleep(pause)

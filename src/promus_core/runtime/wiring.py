@@ -12,11 +12,13 @@ from promus_core.brain import Brain
 from promus_core.clock import Clock
 from promus_core.config import Config
 from promus_core.context import PluginContext
-from promus_core.events import EventQueue, Listener, ListenerContext
+from promus_core.desk import ApprovalDesk
+from promus_core.events import EventQueue, Health, Listener, ListenerContext
 from promus_core.ledger import Ledger
 from promus_core.locks import Locks
 from promus_core.memory import Memory, Skills
 from promus_core.notices import Notices
+from promus_core.pairing import Pairing
 from promus_core.pause import Pause
 from promus_core.plugins import Plugins
 from promus_core.services import Services
@@ -75,14 +77,13 @@ class Parts:
             sessions=self.sessions,
             prefixes=PrefixBuilder(self.memory, self.skills, clock, instructions),
             toolbox=toolbox,
-            runner=ToolRunner(
-                Gate(self.approvals, config.approvals.mode), self.log, self.contexts, self.services
-            ),
+            runner=ToolRunner(Gate(self.approvals), self.log, self.contexts, self.services),
             ledger=self.ledger,
             log=self.log,
             brain=partial(self.services.require, Brain) if brain is None else lambda: brain,
             recover=self.ledger.describe_call,
             pause=self.pause,
+            notices=self.notices,
         )
 
     @cached_property
@@ -113,6 +114,11 @@ class Parts:
             self.services.lend(part)
         for shared in (self.ledger, self.notices, self.queue, self.approvals, self.pause):
             self.services.lend(shared)
+        self.services.add(
+            ApprovalDesk, partial(ApprovalDesk, self.config, self.state, self.locks, self.clock)
+        )
+        self.services.add(Pairing, partial(Pairing, self.state, self.log, self.clock))
+        self.services.add(Health, partial(Health, self.state, self.notices, self.clock))
         self.services.add(Brain, partial(self.plugins.open_brain, self.config))
         self.services.add(BlockStore, partial(self.plugins.open_store, self.config))
         contexts = {HOST: PluginContext(self.config, HOST, None, self.services)}

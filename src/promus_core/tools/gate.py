@@ -18,9 +18,8 @@ _NOTHING_SPECIAL = Access()
 
 
 class Gate:
-    def __init__(self, approvals: Approvals, mode: ApprovalMode) -> None:
+    def __init__(self, approvals: Approvals) -> None:
         self._approvals = approvals
-        self._mode = mode
 
     async def decide(
         self, tool: Tool, ctx: ToolContext, sent: Mapping[str, Any], arguments: Mapping[str, Any]
@@ -31,12 +30,12 @@ class Gate:
         """
         access = tool.access(ctx, arguments) if tool.access else _NOTHING_SPECIAL
         effect = access.effect or tool.effect
-        inside = None
+        mode, inside = ctx.config.approvals.mode, None
         if access.path is not None:
             inside = ctx.guard.check(access.path, write=effect is not Effect.READ)
-        if access.danger and self._mode == "strict":
+        if access.danger and mode == "strict":
             return Verdict(False, "strict mode refuses dangerous commands")
-        reason = access.ask or self._reason_to_ask(effect, access, inside)
+        reason = access.ask or _reason_to_ask(mode, effect, access, inside)
         if reason is None:
             return _UNASKED
 
@@ -61,20 +60,21 @@ class Gate:
         yes = Decision.SESSION if once_per_host else Decision.ONCE
         return await self._approvals.ask(request, rule=rule, yes=yes)
 
-    def _reason_to_ask(
-        self, effect: Effect | None, access: Access, inside: bool | None
-    ) -> str | None:
-        if effect is Effect.WRITE and not (inside or access.own):
-            return "it changes something outside the workspace"
-        if self._mode == "off":
-            return None
-        if effect is Effect.READ and inside is False:
-            return "it reads outside the workspace"
-        if effect is Effect.NETWORK:
-            return "it uses the network"
-        if effect is Effect.EXEC:
-            return "it runs a program"
-        return None  # which includes SPEND: the wallet decides, and asks if it must
+
+def _reason_to_ask(
+    mode: ApprovalMode, effect: Effect | None, access: Access, inside: bool | None
+) -> str | None:
+    if effect is Effect.WRITE and not (inside or access.own):
+        return "it changes something outside the workspace"
+    if mode == "off":
+        return None
+    if effect is Effect.READ and inside is False:
+        return "it reads outside the workspace"
+    if effect is Effect.NETWORK:
+        return "it uses the network"
+    if effect is Effect.EXEC:
+        return "it runs a program"
+    return None  # which includes SPEND: the wallet decides, and asks if it must
 
 
 def _host_rule(tool: Tool, access: Access, arguments: Mapping[str, Any]) -> str | None:

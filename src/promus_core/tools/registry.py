@@ -41,6 +41,11 @@ class Toolset:
         self.names = [tool.name for tool in ordered]
         self.declarations = b"[%s]" % b",".join(tool.declaration for tool in ordered)
 
+    def narrowed(self, patterns: Iterable[str]) -> "Toolset":
+        """Those of the tools whose names match a pattern."""
+        tools = self.by_api_name.values()
+        return Toolset(tool for tool in tools if _matches(tool, patterns))
+
 
 class Toolbox:
     """Every enabled tool of one agent."""
@@ -80,9 +85,13 @@ def _literal_length(pattern: str) -> int:
 
 def _is_granted(tool: Tool, principal: Principal, patterns: tuple[str, ...] | None) -> bool:
     if patterns is not None:
-        return any(fnmatchcase(tool.name, pattern) for pattern in patterns)
+        return _matches(tool, patterns)
     if isinstance(principal, Operator):
         return True
     if tool.plugin == HOST:
         return isinstance(principal, Guest)
-    return tool.plugin == "core" and any(fnmatchcase(tool.name, own) for own in _OWN_MEMORY)
+    return tool.plugin == "core" and _matches(tool, _OWN_MEMORY)
+
+
+def _matches(tool: Tool, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(tool.name, pattern) for pattern in patterns)

@@ -13,6 +13,7 @@ import attrs
 
 from promus_core.activity import ActivityLog
 from promus_core.approvals import Effect
+from promus_core.config import Config
 from promus_core.context import PluginContext
 from promus_core.errors import PromusError, ToolError
 from promus_core.origin import Origin, current_origin
@@ -49,6 +50,8 @@ class Caller:
     session: str
     toolset: Toolset
     guard: PathGuard
+    config: Config
+    """The agent's, with the turn's own approval mode."""
 
     def read_call(self, block: Mapping[str, Any]) -> tuple[ToolCall, Tool | None]:
         tool = self.toolset.by_api_name.get(block["name"])
@@ -84,7 +87,7 @@ class ToolRunner:
     async def _try(self, call: ToolCall, tool: Tool, caller: Caller) -> ToolResult:
         principal, plugin = caller.principal, self._plugins[tool.plugin]
         ctx = ToolContext(
-            plugin.config,
+            caller.config,
             plugin.plugin,
             plugin.settings,
             self._services,

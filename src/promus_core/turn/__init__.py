@@ -1,7 +1,7 @@
 """Sessions, the turn loop, and compaction."""
 
 from promus_core.turn.budget import DailyLimitError, PausedError
-from promus_core.turn.engine import Engine, TurnRequest
+from promus_core.turn.engine import Engine
 from promus_core.turn.events import (
     Compacted,
     Event,
@@ -14,6 +14,7 @@ from promus_core.turn.messages import result_text
 from promus_core.turn.output import OutputFormat
 from promus_core.turn.own_tools import register_own_tools
 from promus_core.turn.prefix import PrefixBuilder
+from promus_core.turn.request import TurnOptions, TurnRequest
 from promus_core.turn.session_search import SessionHit
 from promus_core.turn.sessions import SessionInfo, Sessions, TranscriptLine
 from promus_core.turn.stream import TurnStream
@@ -34,6 +35,7 @@ __all__ = [
     "ToolStarted",
     "TranscriptLine",
     "TurnFinished",
+    "TurnOptions",
     "TurnRequest",
     "TurnStream",
     "register_own_tools",

@@ -1,12 +1,19 @@
 """Step, token and cost limits. They are checked before each model call."""
 
+from decimal import Decimal
+
 from promus_core.brain import Usage
 from promus_core.config import Config, Limits
 from promus_core.errors import LimitError
 from promus_core.grants import agent_limits, grant_for
 from promus_core.ledger import Ledger
+from promus_core.notices import Notices
 from promus_core.pause import Pause
-from promus_core.principals import Principal
+from promus_core.principals import Operator, Principal
+from promus_core.state import State
+from promus_core.turn.request import TurnRequest
+
+BUDGET_SPENT = "core:budget spent"
 
 
 class DailyLimitError(LimitError):
@@ -22,24 +29,30 @@ class PausedError(LimitError):
 
 
 class Budget:
-    """One turn's spending. `plugin` is the one whose listener began it, if any."""
+    """One turn's spending."""
 
     def __init__(
         self,
         config: Config,
+        state: State,
         ledger: Ledger,
         pause: Pause,
-        principal: Principal,
-        session: str,
-        plugin: str | None,
+        notices: Notices,
+        request: TurnRequest,
     ) -> None:
         self._ledger = ledger
         self._pause = pause
-        self._principal = principal
-        self._session = session
-        self._plugin = plugin
+        self._notices = notices
+        self._principal = request.principal
+        self._session = request.session
+        self._plugin = request.plugin
+        self._max_usd = request.max_usd
         self._agent = agent_limits(config)
-        self._own = grant_for(config, principal)
+        self._own = grant_for(config, request.principal)
+        # A capped turn that resumes must not get a fresh budget with each restart.
+        self._costs = state.store("turn costs")
+        self._cost_key = None if request.max_usd is None else request.key
+        self._usd = Decimal(self._costs.get(self._cost_key, 0) if self._cost_key else 0)
         self.usage = Usage()
         self.steps = 0
 
@@ -62,11 +75,17 @@ class Budget:
                 f"The turn reached its limit of {tokens:,} tokens. "
                 "Ask the agent to go on, or raise tokens_per_turn."
             )
+        if self._max_usd is not None and self._usd >= self._max_usd:
+            self.close()
+            raise LimitError(f"The turn reached its cap of {self._max_usd} USD. Raise the cap.")
         self._check_day(self._own, self._principal)
         self._check_day(self._agent, None)
 
     def charge(self, usage: Usage, model: str) -> None:
         self.usage += usage
+        self._usd += usage.cost_usd
+        if self._cost_key:
+            self._costs.set(self._cost_key, self._usd)
         self._ledger.add_model_cost(
             self._principal,
             self._session,
@@ -75,6 +94,11 @@ class Budget:
             tokens=usage.total_tokens,
             usd=usage.cost_usd,
         )
+
+    def close(self) -> None:
+        """The turn will not be resumed."""
+        if self._cost_key:
+            self._costs.delete(self._cost_key)
 
     def _check_day(self, limits: Limits, principal: Principal | None) -> None:
         unattended = limits.unattended_usd_per_day if self._plugin else None
@@ -86,9 +110,16 @@ class Budget:
             ("usd_per_day", limits.usd_per_day, spent.usd),
             ("unattended_usd_per_day", unattended, spent.unattended_usd),
         ):
-            if limit is not None and used >= limit:
-                raise DailyLimitError(
-                    f"{principal.key if principal else 'The agent'} has used up {key} = {limit}. "
-                    "Wait for midnight UTC, or raise the limit.",
-                    whole_agent=principal is None,
-                )
+            if limit is None:
+                continue
+            who = principal.key if principal else "The agent"
+            condition = f"{BUDGET_SPENT} {key} {who}"
+            if used < limit:
+                self._notices.resolve(condition)
+                continue
+            message = (
+                f"{who} has used up {key} = {limit}. Wait for midnight UTC, or raise the limit."
+            )
+            if self._plugin or not isinstance(self._principal, Operator):  # who gets the error
+                self._notices.notify(condition, message)
+            raise DailyLimitError(message, whole_agent=principal is None)

@@ -12,6 +12,7 @@ from promus_core.turn.calls import CallBatch
 from promus_core.turn.events import Event, Reply
 from promus_core.turn.messages import Kind, Message, blocks_of, text_of
 from promus_core.turn.output import MAX_CORRECTIONS, OutputFormat
+from promus_core.turn.request import TurnRequest
 from promus_core.turn.session import Session
 from promus_core.turn.thinker import Thinker
 
@@ -35,24 +36,20 @@ class Turn:
         self._model = model
         self._emit = emit
 
-    async def run(
-        self, text: str, output: OutputFormat[Any] | None, key: str | None = None
-    ) -> Reply[Any]:
+    async def run(self, request: TurnRequest) -> Reply[Any]:
         """A turn that has run before under the same `key` resumes; it never starts over."""
-        session = self._session
+        session, key = self._session, request.key
         self._calls.close_interrupted()
         start = None if key is None else session.start_of(key)
         if start is None:
             self._budget.check()
             start = session.length
-            parts = [text, output.instruction] if output else [text]
-            prompt = Message.of(Kind.PROMPT, [{"type": "text", "text": part} for part in parts])
-            session.append(prompt, turn_key=key)
+            session.append(request.prompt(), turn_key=key)
         elif (answer := self._earlier_answer(start)) is not None:
             return self._reply(answer)
 
         try:
-            return await self._converse(output)
+            return await self._converse(request.output)
         except (BrainUnavailable, LimitError):
             if key is None and session.length == start + 1:
                 session.withdraw(start)  # so that asking again does not ask twice

@@ -79,6 +79,17 @@ class Sessions:
         await self._delete(principal, name)
         self._search.purge()
 
+    async def start_over(self, name: str, principal: Principal = OPERATOR) -> None:
+        """Free the name for a new conversation. The old one stays, as NAME~NUMBER."""
+        async with self._locks.hold(_lock_name(principal, name)):
+            with self._state.transaction():
+                self._state.execute(
+                    """UPDATE OR IGNORE sessions SET name = name || '~' || id
+                    WHERE principal = ? AND name = ?""",
+                    (principal.key, name),
+                )
+                self._approvals.revoke(principal, session=name)
+
     async def delete_all(self, principal: Principal) -> None:
         for session in self.list(principal):
             await self._delete(principal, session.name)
