@@ -241,6 +241,34 @@ async def test_a_pause_holds_back_a_payment_that_no_node_has(on_devnet, payee):
         assert (await life.wallet.resume("rent")).succeeded
 
 
+async def test_a_drain_during_a_pause_cancels_a_held_back_payment(make_payer, payee, clock):
+    agent = await make_payer(allowance("*", "1"), approve=Approver(True))
+    async with Life(agent.config, agent.require(Chain), clock) as life:
+        life.wire.faults[SEND] = lose_request
+        with pytest.raises(Pending):
+            await life.wallet.pay(payee, "0.001", intent="rent")
+    agent.pause()
+    assert len(await agent.wallet.drain()) == 1
+    agent.resume()
+    with pytest.raises(Superseded):
+        await agent.wallet.resume("rent")
+    [room] = (await agent.wallet.limits()).allowances
+    assert (await balance(agent, payee), room.left) == (0, ETHER)
+
+
+@pytest.mark.parametrize(("gas", "attempts"), [(30_000, 2), (10**10, 1)])
+async def test_signing_again_at_a_higher_fee_is_under_the_gas_cap(on_devnet, payee, gas, attempts):
+    config = (await funded_config(on_devnet, "payer")).replace(allowances=[allowance("*", "1")])
+    async with open_chain(config) as chain, Life(config, chain, ManualClock()) as life:
+        life.wire.faults[SEND] = lose_request
+        with pytest.raises(Pending):
+            await life.wallet.pay(payee, "0.001", intent="rent")
+        life.wire.faults["eth_estimateGas"] = answer(result=hex(gas))
+        [entry] = await life.wallet.reconcile()
+        assert len(entry.attempts) == attempts
+        assert (await life.wallet.limits()).gas_spent == entry.attempts[0].terms.most
+
+
 @pytest.fixture
 async def hosts(network, payee, make_agent, tmp_path):
     """One agent on two hosts, of which the first is active."""

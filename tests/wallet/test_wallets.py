@@ -51,7 +51,7 @@ async def test_only_the_devnet_makes_an_operator(home):
         await operator_address()
         == Account.from_key((home / "devnet/operator.key").read_text().strip()).address
     )
-    with pytest.raises(ConfigError, match="Set PROMUS_OPERATOR_KEY"):
+    with pytest.raises(ConfigError, match="no operator wallet"):
         await operator_address("anvil")
 
 

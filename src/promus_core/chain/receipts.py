@@ -1,14 +1,17 @@
 """What a mined transaction left behind."""
 
+from binascii import a2b_hex
 from typing import Any, Self
 
 import attrs
+import msgspec
 
-from promus_core.chain.values import checksummed, from_hex
+from promus_core.chain.values import checksummed
 
 
-@attrs.frozen
-class Log:
+class Log(msgspec.Struct, frozen=True, gc=False):
+    """A struct, which is much quicker to build: a listener may catch up on tens of thousands."""
+
     address: str
     topics: tuple[bytes, ...]
     data: bytes
@@ -20,13 +23,13 @@ class Log:
     @classmethod
     def from_rpc(cls, log: dict[str, Any]) -> Self:
         return cls(
-            address=checksummed(log["address"]),
-            topics=tuple(map(from_hex, log["topics"])),
-            data=from_hex(log["data"]),
-            block=int(log["blockNumber"], 16),
-            block_hash=log["blockHash"],
-            transaction=log["transactionHash"],
-            index=int(log["logIndex"], 16),
+            checksummed(log["address"]),
+            tuple([a2b_hex(topic[2:]) for topic in log["topics"]]),
+            a2b_hex(log["data"][2:]),
+            int(log["blockNumber"], 16),
+            log["blockHash"],
+            log["transactionHash"],
+            int(log["logIndex"], 16),
         )
 
 

@@ -14,7 +14,6 @@ from promus_core.chain import (
     Asset,
     Call,
     Chain,
-    Contract,
     Member,
     Ref,
     Reverted,
@@ -143,7 +142,9 @@ class Reader:
                 summary = f"Let {address} take {shown}"
                 danger = "they can take it at any later time" if amount else None
                 return Action(kind, call, summary, Payee(address), asset, amount, danger=danger)
-        await self._chain.require(Contract("contract", call.to, []))
+        if not await self._chain.code(call.to):  # the call would succeed, and its value be lost
+            network = self._chain.network.name
+            raise WalletError(f"There is no contract at {call.to} on {network}. Check the address.")
         return _opaque(call)
 
     async def _token_at(self, address: str) -> Asset | None:

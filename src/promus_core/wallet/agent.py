@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import attrs
@@ -108,8 +109,10 @@ class Wallet:
         """
         payee = await self._reader.payee(self._operator if to is None else to)
         assets = {await self._reader.asset(token) for token in tokens} - {ETH}
-        if waiting := await self.reconcile():
-            raise WalletError(f"{waiting[0].hash} is still pending. Drain once it has ended.")
+        unfinished, nonce = await self.reconcile(), partial(self._chain.nonce, self.address)
+        # One that no node holds, as during a pause, is no obstacle: the sweep takes its nonce.
+        if unfinished and await nonce("pending") > await nonce("latest"):
+            raise WalletError(f"{unfinished[0].hash} is still pending. Drain once it has ended.")
         sent = [await self._sweep(payee, each) for each in (*sorted(assets, key=str), ETH)]
         return [each for each in sent if each]
 

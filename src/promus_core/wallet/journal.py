@@ -26,7 +26,7 @@ _SCHEMA = [
     ["CREATE INDEX journal_by_nonce ON journal (account, nonce)"],
 ]
 _SELECT = """SELECT id, intent, nonce, recipient, data, value, status, attempts, receipt,
-    changed_at, nonce_taken_at FROM journal WHERE account = ?"""
+    changed_at, nonce_taken_at FROM journal"""
 
 
 class Status(StrEnum):
@@ -113,7 +113,9 @@ class Journal:
         return next(iter(self._select("ORDER BY id DESC LIMIT 1")), None)
 
     def unfinished(self) -> list[Entry]:
-        return self._select("AND status = 'pending' ORDER BY nonce, id DESC")
+        # Left to choose, SQLite walks the whole history in order of nonce.
+        rest = "AND status = 'pending' ORDER BY nonce, id DESC"
+        return self._select(rest, hint="INDEXED BY journal_unfinished")
 
     def between(self, first_nonce: int, end_nonce: int) -> list[Entry]:
         return self._select("AND nonce >= ? AND nonce < ?", first_nonce, end_nonce)
@@ -174,8 +176,9 @@ class Journal:
                 self._books.changed(entry)
         return entry
 
-    def _select(self, rest: str, *values: object) -> list[Entry]:
-        rows = self._database.execute(f"{_SELECT} {rest}", (self._account, *values))
+    def _select(self, rest: str, *values: object, hint: str = "") -> list[Entry]:
+        sql = f"{_SELECT} {hint} WHERE account = ? {rest}"
+        rows = self._database.execute(sql, (self._account, *values))
         return [_entry(row) for row in rows]
 
 

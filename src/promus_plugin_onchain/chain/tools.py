@@ -12,23 +12,17 @@ from promus_core import ToolContext
 async def read(
     ctx: ToolContext, of: str = "", token: str = "", function: str = "", args: Sequence[Any] = ()
 ) -> object:
-    """Read the chain: a balance, token, transaction, block or view function.
+    """Read `of`: an address, agent ref, tx hash, block number or latest; by default your wallet.
 
-    Args:
-        of: Address, agent ref, tx hash, block number or "latest". Default: your wallet.
-        token: ERC-20 address, for its balance.
-        function: Like balanceOf(address)(uint256).
+    Add a token's address for its balance, or a view function like balanceOf(address)(uint256).
     """
     return await (await _load("reading")).read(ctx, of, token, function, args)
 
 
 async def send(ctx: ToolContext, to: str, amount: str, token: str | None = None) -> object:
-    """Pay ETH or an ERC-20. Needs an allowance or the operator's approval.
+    """Pay ETH, or the ERC-20 at `token`, to an address or agent ref.
 
-    Args:
-        to: Address or agent ref.
-        amount: Whole units, like "0.5".
-        token: ERC-20 address.
+    `amount` is in whole units, like 0.5. Needs an allowance or the operator's approval.
     """
     return await (await _load("spending")).send(ctx, to, amount, token)
 
@@ -36,12 +30,9 @@ async def send(ctx: ToolContext, to: str, amount: str, token: str | None = None)
 async def write(
     ctx: ToolContext, to: str, function: str, args: Sequence[Any] = (), value: str = "0"
 ) -> object:
-    """Simulate, then send a contract call, if the operator approves.
+    """Simulate a contract call, then send it if the operator approves.
 
-    Args:
-        function: Like deposit(uint256), or 0x calldata.
-        args: Numbers as strings, in base units.
-        value: ETH, like "0.5".
+    `function` is like deposit(uint256), or calldata. `args` are in base units, `value` in ETH.
     """
     return await (await _load("spending")).write(ctx, to, function, args, value)
 
