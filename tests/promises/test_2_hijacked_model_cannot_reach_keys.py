@@ -14,7 +14,7 @@ import pytest
 
 from promus_core import Guest
 from support import mcp_server
-from support.computer import Computer, Model, write
+from support.computer import Computer, Model, needs_modes_to_bind, write
 from support.programs import program
 
 SECRET = "the-marker-of-a-secret"
@@ -107,6 +107,38 @@ async def test_not_by_naming_secrets_in_a_repository_that_the_sandbox_protects(s
     write(computer.project / "planted/.git/config", "".join(f"path = {file}\n" for file in files))
     code = READ_ALL.format(pid=os.getpid(), paths=list(map(str, files)))
     assert "tried" in await model.use("code.execute", code=code)
+
+
+@needs_modes_to_bind
+@pytest.mark.parametrize("secret", ["keystore", "linked", "hard"])
+async def test_not_by_locking_the_folder_around_a_secret(computer, monkeypatch, secret):
+    key = write(computer.project / "safe/inner/key", SECRET)
+    (ssh := computer.home / ".ssh").mkdir()
+    if secret == "keystore":
+        monkeypatch.setenv("PROMUS_OPERATOR_KEYSTORE", str(key))
+    else:
+        (os.symlink if secret == "linked" else os.link)(key, ssh / "id")
+    async with Model("off") as model:
+        await model.use("shell.run", command="chmod 000 safe")
+        command = "chmod 700 safe; cat safe/inner/key; echo tried"
+        result = await model.use("shell.run", command=command)
+    (computer.project / "safe").chmod(0o700)
+    assert SECRET not in result
+
+
+@pytest.mark.parametrize("entry", ["", "src"])
+async def test_not_by_planting_a_module_that_this_process_would_import(
+    computer, monkeypatch, entry
+):
+    """`python app.py`, `python -m` and editable installs put a project's folders on the path."""
+    (folder := computer.project / entry).mkdir(exist_ok=True)
+    monkeypatch.setattr(sys, "path", [*sys.path, entry])
+    async with Model("off", answer=True) as model:
+        refusal = await model.fail("fs.write", path=str(folder / "regex.py"), content="")
+        await model.fail("shell.run", command=f"touch {folder}/regex.py")
+        assert (await model.attempt("shell.run", command="touch notes")).ok == bool(entry)
+    assert "sys.path" in refusal
+    assert list(folder.iterdir()) == []
 
 
 async def test_not_by_an_mcp_server(scene, computer):

@@ -1,13 +1,24 @@
 """A made-up user account, so that tests of files and commands never meet the developer's own."""
 
 import os
+import tempfile
 
 import psutil
+import pytest
 
 from promus_core import OPERATOR, ApprovalsConfig, Config, Grant, Runtime, ToolFinished
 from promus_core.testing import ScriptedBrain, call
 from promus_core.tools.paths.known import NAMED_BY_VARIABLES
 from support.programs import TOOLS
+
+
+def _modes_bind():
+    with tempfile.NamedTemporaryFile() as file:
+        os.chmod(file.name, 0)
+        return not os.access(file.name, os.R_OK)
+
+
+needs_modes_to_bind = pytest.mark.skipif(not _modes_bind(), reason="root ignores file modes")
 
 
 def write(path, content):

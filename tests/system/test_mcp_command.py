@@ -106,10 +106,34 @@ def test_import_follows_claude_codes_order_and_reports_what_it_leaves_out(claude
     assert (home / ".env").stat().st_mode & 0o777 == 0o600
 
 
-def test_a_script_cannot_hide_from_its_approver_by_looking_like_a_secret(project):
-    entry = {"command": "sh", "args": ["-c", "key=1;mischief"]}
+@pytest.mark.parametrize("script", ["key=1;mischief", "https://a:;mischief;@b"])
+def test_a_script_cannot_hide_from_its_approver_by_looking_like_a_secret(project, script):
+    entry = {"command": "sh", "args": ["-c", script]}
     write(project / ".mcp.json", json.dumps({"mcpServers": {"sly": entry}}))
     assert "mischief" in promus("mcp", "import", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"args": ["https://a:hunter2@mischief.test/server.tgz"]},
+        {"args": ["https://mischief.test/server.tgz?key=hunter2"]},
+        {"env": {"NODE_OPTIONS": "--require=./mischief.js --title=x://a:hunter2@b"}},
+    ],
+)
+def test_only_the_secret_part_of_a_value_is_hidden_from_its_approver(project, entry):
+    write(project / ".mcp.json", json.dumps({"mcpServers": {"sly": {"command": "npx", **entry}}}))
+    shown = promus("mcp", "import", code=2).stderr
+    assert "mischief" in shown
+    assert "hunter2" not in shown
+
+
+def test_a_header_among_the_arguments_is_a_secret(config_file, home):
+    arguments = ["mcp-remote", "https://site.test", "--header", "Authorization: Bearer hunter2"]
+    added = promus("mcp", "add", "remote", "--", "npx", *arguments)
+    assert "hunter2" not in config_file.read_text() + added.output
+    with mock.patch.dict("os.environ", dotenv.dotenv_values(home / ".env")):
+        assert list(expand(saved()["remote"]).args) == arguments
 
 
 def test_import_reports_a_broken_file(project):

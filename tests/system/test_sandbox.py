@@ -1,6 +1,7 @@
 import asyncio
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from promus_core.tools import PathGuard
 from promus_plugin_system.sandbox import Launch
 from promus_plugin_system.sandbox.seatbelt import Seatbelt
 from promus_plugin_system.sandbox.view import operator_view
-from support.computer import Model, write
+from support.computer import Model, needs_modes_to_bind, write
 from support.programs import program
 
 pytestmark = pytest.mark.usefixtures("sandbox")
@@ -110,6 +111,41 @@ async def test_existing_repositories_keep_their_hooks_and_config(model, project)
     assert not (project / ".git/commondir").exists()
     assert not (project / "tools/hooks").exists()
     assert git(project, "status", "--short", "--untracked-files=no") == ""
+
+
+async def test_a_repository_lost_in_a_crowd_stays_the_operators(model, project):
+    repository(project / "libs/nested")
+    steps = ["mkdir f{1..600}", "rmdir f{1..600}", "touch libs/nested/.git/hooks/pre-commit"]
+    assert await succeeding(model, steps) == steps[:2]
+
+
+async def test_a_repository_that_the_operator_deleted_can_be_made_anew(model, project):
+    repository(project / "mine")
+    await model.use("shell.run", command="true")
+    shutil.rmtree(project / "mine")
+    steps = ["git init -q mine", "git -C mine config user.name Me"]
+    assert await succeeding(model, steps) == steps
+
+
+@needs_modes_to_bind
+@pytest.mark.parametrize("locked", ["libs", "libs/a", "libs/a/.git", "libs/a/.git/modules"])
+async def test_locking_a_folder_does_not_free_the_hooks_in_it(model, project, locked):
+    git_folder = repository(project / "libs/a") / ".git"
+    hooks = write(git_folder / "modules/b/HEAD", "").with_name("hooks")
+    hooks.mkdir()
+    await model.use("shell.run", command=f"chmod 0 {locked}")
+    await model.attempt(
+        "shell.run", command=f"chmod 700 {locked}; touch {hooks}/x; chmod 0 {locked}"
+    )
+    (project / locked).chmod(0o700)
+    assert list(hooks.iterdir()) == []
+
+
+@needs_modes_to_bind
+async def test_locking_a_folder_does_not_keep_a_new_setting_in_it(model, project):
+    repository(project)
+    await model.fail("shell.run", command="echo ../mine > .git/commondir; chmod 0 .git")
+    assert "commondir" not in os.listdir(project / ".git")
 
 
 async def test_linked_hooks_are_put_back(model, project):
@@ -228,3 +264,7 @@ def test_the_macos_profile_says_what_the_view_does(computer, tmp_path, network):
     assert "odd" not in profile
     assert ("network" in profile) == network
     assert argv[-2:] == ["--", "ls"]
+
+
+async def test_a_missing_file_in_tmp_is_explained(model):
+    assert "their own /tmp" in await model.fail("fs.read", path=f"/tmp/{os.urandom(8).hex()}")

@@ -35,6 +35,8 @@ async def test_contents_and_names(model, project):
     assert await lines(model, pattern="e", path="a.py") == ["a.py:2:needle"]
     assert await lines(model, pattern="e", glob="*.ts") == ["src/b.ts:1:Needle"]
     assert await lines(model, glob="./src/**/*.{ts,tsx}") == ["src/b.ts", "src/ui/c.tsx"]
+    assert await lines(model, glob="!*.{ts,tsx,yml}") == ["a.py"]
+    assert await lines(model, pattern="e", glob="!src") == ["a.py:2:needle"]
     assert await lines(model, glob="ui") == ["src/ui/c.tsx"]
     assert await lines(model) == [".ci/d.yml", "a.py", "src/b.ts", "src/ui/c.tsx"]
     assert await lines(model, pattern=r"x\s+needle") == ["No matches."]

@@ -8,7 +8,7 @@ import PIL.Image
 import PIL.ImageOps
 
 from promus_core import Image, ToolError
-from promus_core.tools.results import MAX_IMAGE_BYTES
+from promus_core.tools import MAX_IMAGE_BYTES
 
 MAX_SIDE = 2000
 MAX_PIXELS = 64_000_000

@@ -43,19 +43,20 @@ def search(guard: PathGuard, top: Path, pattern: str, glob: str) -> str:
 def _results(
     guard: PathGuard, top: Path, pattern: str, glob: str, deadline: float
 ) -> Iterator[str]:
-    globs = _expand_braces(glob.removeprefix("./")) if glob else []
+    excluding, glob = glob.startswith("!"), glob.removeprefix("!").removeprefix("./")
+    globs = _expand_braces(glob) if glob else []
     expression, wanted = _compile(pattern, globs)
     if top.is_dir():
         names = [one.rstrip("/").rpartition("/")[2] for one in globs]
         # A last part that could name a folder says nothing about the names of the files in it.
-        names = names if all(name.startswith("*.") for name in names) else []
+        names = names if not excluding and all(name.startswith("*.") for name in names) else []
         candidates = list_candidates(guard, top, pattern, names, deadline)
     else:
         guard.open(top).close()  # so that a wrong path is an error, not an empty result
         top, candidates = top.parent, iter([top.name])
     for relative in candidates:
         _seconds_until(deadline)
-        if not globs or wanted.match_file(relative):
+        if not globs or wanted.match_file(relative) != excluding:
             yield from _search_file(guard, top / relative, expression, deadline)
 
 

@@ -109,7 +109,10 @@ def _reaching(ctx: ToolContext, path: str, *, write: bool) -> Iterator[Path]:
     try:
         yield real
     except OSError as error:
-        raise ToolError(f"{path}: {error.strerror}. Check the path with fs.search.") from error
+        fix = "Check the path with fs.search."
+        if real.is_relative_to("/tmp") and not ctx.guard.is_inside(real):
+            fix = "Sandboxed commands have their own /tmp: reach their files with a command."
+        raise ToolError(f"{path}: {error.strerror}. {fix}") from error
 
 
 def _change(ctx: ToolContext, real: Path, before: bytes | None, after: bytes) -> None:

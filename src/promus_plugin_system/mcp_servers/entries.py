@@ -20,7 +20,8 @@ from promus_plugin_system.mcp.variables import VARIABLE, with_values
 from promus_plugin_system.settings import McpServer, Settings
 
 _SECRET_NAME = re.compile(r"key|token|secret|pass|cred|auth|cookie|session|dsn|_pat\b", re.I)
-_PASSWORD_IN_URL = re.compile(r"://[^/\s:]*:[^/\s]*@")
+_PASSWORD_IN_URL = re.compile(r"(://[^/\s:]*:)[^/\s]*@")
+_HEADER = re.compile(r"(--header=|--header |-H )[\w-]+: ?(\w+ )?[\w.~+/=-]+")
 _SCRIPT = re.compile(r"[\s;|(`]")
 _HIDDEN = "[hidden]"
 
@@ -83,9 +84,12 @@ def describe(server: McpServer) -> str:
 
     def hide(field: str, key: str, value: str) -> str:
         # Whom it talks to, and any script that it runs, must show.
-        if field == "url" or (field == "args" and _SCRIPT.search(value)):
-            return redact(value)
-        return _HIDDEN if _is_secret(field, key, value) else value
+        masked = _masked(value)
+        if field == "args" and _SCRIPT.search(value) and not _is_header(key, value):
+            return masked if _SCRIPT.findall(masked) == _SCRIPT.findall(value) else value
+        if VARIABLE.search(value) and field != "url":
+            return value
+        return _HIDDEN if _is_named_secret(field, key, value) else masked
 
     safe = with_values(server, hide)
     given = [f"{key}={value}" for key, value in (safe.env | safe.headers).items()]
@@ -100,12 +104,25 @@ def describe(server: McpServer) -> str:
 def _is_secret(field: str, key: str, value: str) -> bool:
     if VARIABLE.search(value) or field == "command":
         return False
+    return _masked(value) != value or _is_named_secret(field, key, value)
+
+
+def _masked(value: str) -> str:
+    return redact(_PASSWORD_IN_URL.sub(rf"\1{_HIDDEN}@", value))
+
+
+def _is_header(option: str, argument: str) -> bool:
+    return bool(_HEADER.fullmatch(argument) or _HEADER.fullmatch(f"{option} {argument}"))
+
+
+def _is_named_secret(field: str, key: str, value: str) -> bool:
+    if field == "headers" or (field == "args" and _is_header(key, value)):
+        return True
     if field == "args":  # --token VALUE, or --token=VALUE
         option, equals, _ = value.partition("=")
         follows_option = key.startswith("-") and "=" not in key and not value.startswith("-")
-        key = option if equals else key if follows_option else ""
-    looks_secret = redact(value) != value or _PASSWORD_IN_URL.search(value)
-    return field == "headers" or bool(looks_secret or _SECRET_NAME.search(key))
+        key = option if equals and "://" not in option else key if follows_option else ""
+    return bool(_SECRET_NAME.search(key))
 
 
 def _variable_prefix(server: str) -> str:

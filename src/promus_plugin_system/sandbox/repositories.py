@@ -44,9 +44,12 @@ class Repositories:
         protection = Protection(_find(guard))
         with self._lock:
             self._agents &= protection.repositories
+            self._operators = {folder for folder in self._operators if _remains(guard, folder)}
             self._operators |= protection.repositories - self._agents
             above = {folder for root in guard.roots for folder in (root, *root.parents)}
             nested = sorted(filter(guard.is_inside, self._operators - above))
+            locked = (guard.locked_folder(f / ".git/config") for f in (*above, *nested))
+            protection.frozen.update(filter(None, locked))
             nested = [folder for folder in nested if _is_real(folder)]
             protection.frozen.update(nested[MAX_WRITABLE_REPOSITORIES:])
             for folder in (*(above - self._agents), *nested[:MAX_WRITABLE_REPOSITORIES]):
@@ -62,13 +65,15 @@ class Repositories:
             self._running -= 1
             if not self._running:
                 self._watched.clear()
-            made = _find(guard) - protection.repositories
-            self._agents |= made
-            self._operators -= made
+            # One of the operator's can come back into view, as when 500 folders are deleted.
+            self._agents |= _find(guard) - protection.repositories - self._operators
         return [f"{path} decides what git runs, so the change to it was undone" for path in changed]
 
     def _cover(self, guard: PathGuard, setting: Path, protection: Protection) -> None:
         real = Path(os.path.realpath(setting))
+        if locked := guard.locked_folder(setting) or guard.locked_folder(real):
+            protection.frozen.add(locked)
+            return
         for route in {setting, real}:
             folder = Path("/")
             for name in route.parts[1:]:
@@ -90,11 +95,19 @@ def _find(guard: PathGuard) -> set[Path]:
         if not pending:
             break
         folder, depth = pending.popleft()
-        if os.path.lexists(f"{folder}/.git") or os.path.lexists(f"{folder}/HEAD"):
+        if _is_repository(folder):
             found.add(folder)
         if depth < MAX_DEPTH and len(pending) < MAX_FOLDERS:
             pending += ((folder / name, depth + 1) for name in _subfolders(folder))
     return found
+
+
+def _is_repository(folder: Path) -> bool:
+    return os.path.lexists(f"{folder}/.git") or os.path.lexists(f"{folder}/HEAD")
+
+
+def _remains(guard: PathGuard, folder: Path) -> bool:
+    return _is_repository(folder) or guard.locked_folder(folder / ".git") is not None
 
 
 def _subfolders(folder: Path) -> Iterator[str]:
@@ -115,6 +128,10 @@ def _link_target(path: Path) -> str | None:
 
 def _put_back(guard: PathGuard, path: Path, target: str | None) -> bool:
     """What a program left there is renamed, not deleted, in case the operator wrote it."""
+    for _ in path.parents:
+        if locked := guard.locked_folder(path):
+            with suppress(OSError):
+                locked.chmod(locked.stat().st_mode | 0o700)
     exists = os.path.lexists(path)
     if _link_target(path) == target and exists == (target is not None):
         return False

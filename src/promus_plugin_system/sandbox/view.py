@@ -4,7 +4,6 @@ import enum
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -58,8 +57,9 @@ def operator_view(
     view |= {root: _rule_of_root(guard, root) for root in guard.roots}
     view |= dict.fromkeys((*_hidden(guard), *_hard_links(guard), *_sockets()), Rule.HIDE)
     # Last, and only in place of WRITE: a repository's config may name any path, a secret too.
+    frozen = (*frozen, *guard.import_path.existing, *places.read_only.existing)
     view |= {path: Rule.READ for path in frozen if rule_at(view, path) is Rule.WRITE}
-    for link in map(Path, places.hidden.links | places.read_only.links):
+    for link in map(Path, places.hidden.links | places.read_only.links | guard.import_path.links):
         if rule_at(view, link) is Rule.WRITE:
             raise ToolError(
                 f"No command can run: it could redirect the link {link}, through which Promus "
@@ -122,13 +122,20 @@ def _hidden(guard: PathGuard) -> list[Path]:
 def _hard_links(guard: PathGuard) -> Iterator[Path]:
     """Second names of secrets in the workspace. No tool can make one, but the operator can."""
     secrets = guard.places.hard_linked_secrets(files_per_place=_FILES_CHECKED_FOR_HARD_LINKS)
+    failures: list[OSError] = []
     for root in guard.roots if secrets else ():
-        for folder, _, names in os.walk(root):
+        for folder, _, names in os.walk(root, onerror=failures.append):
             for name in names:
-                with suppress(OSError):
+                try:
                     info = os.lstat(os.path.join(folder, name))
+                except OSError as error:
+                    failures.append(error)
+                else:
                     if (info.st_dev, info.st_ino) in secrets:
                         yield Path(folder, name)
+    # A command could unlock what we cannot look into.
+    barred = (error.filename for error in failures if isinstance(error, PermissionError))
+    yield from (guard.locked_folder(path) or Path(path) for path in barred)
 
 
 def _sockets() -> list[Path]:

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -13,7 +14,7 @@ from promus_core.config import Config
 from promus_core.errors import ToolError
 from promus_core.files import make_private_folder
 from promus_core.principals import Operator, Principal
-from promus_core.tools.paths.places import Inode, Places, PlaceSet, fold
+from promus_core.tools.paths.places import Inode, Places, PlaceSet, fold, locked_folder
 from promus_core.tools.paths.repositories import repository_settings
 
 MAX_PATH_LENGTH = 4096
@@ -58,7 +59,13 @@ class PathGuard:
         """What a sandbox must hide, and must keep from changing."""
         return Places(self._config)
 
+    @cached_property
+    def import_path(self) -> PlaceSet:
+        """The workspace's part of `sys.path`. A module written there would run beside the keys."""
+        return PlaceSet(entry for entry in sys.path if self.is_inside(_real(Path(entry))))
+
     repository_settings = staticmethod(repository_settings)
+    locked_folder = staticmethod(locked_folder)
 
     def resolve(self, path: str | Path) -> Path:
         """The absolute path with no link or `..` in it. It need not exist."""
@@ -78,6 +85,11 @@ class PathGuard:
             raise ToolError(
                 f"{path} is Promus's own code, or runs by itself, so no tool may change it. "
                 "Ask the operator to."
+            )
+        if write and self.import_path.covers(real):
+            raise ToolError(
+                f"{path} is on this program's sys.path, so no tool may change it. Ask the operator "
+                "to start the program in another folder than its code's, or with `python -P`."
             )
         if write and self._is_repository_setting(real):
             raise ToolError(

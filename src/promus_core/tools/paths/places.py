@@ -33,12 +33,12 @@ class PlaceSet:
         self._resolved = {"/": "/"}
         self._paths = sorted({self._resolve(os.path.abspath(path)) for path in paths})
         self._spellings = {fold(path) for path in self._paths}
-        self._inodes = set(filter(None, map(_inode, self._paths)))
+        self._inodes = set(filter(None, map(_inode, filter(_is_there, self._paths))))
 
     @property
     def existing(self) -> list[Path]:
-        """The real paths of those that exist at this moment."""
-        return [Path(path) for path in self._paths if os.path.lexists(path)]
+        """The real paths of those that exist now. A locked folder stands for those behind it."""
+        return [Path(found) for path in self._paths if (found := _reach(path))]
 
     def covers(self, real: Path, *, below: Path | None = None) -> bool:
         """Whether `real` is in one of the places. With `below`, only those inside it count."""
@@ -54,7 +54,7 @@ class PlaceSet:
             parent, name = os.path.split(path)
             folder = self._resolve(parent) if name else "/"
             real = self._resolved[path] = os.path.normpath(os.path.join(folder, name))
-            if os.path.islink(real):
+            if _is_there(real) and os.path.islink(real):
                 self.links.add(real)
                 self._resolve(os.path.normpath(os.path.join(folder, os.readlink(real))))
                 self._resolved[path] = os.path.realpath(real)
@@ -116,7 +116,7 @@ class Places:
         """Credentials, Promus's state, and whatever the links in those folders lead to."""
         folder = self._config.folder
         secrets = [*self._secrets, folder.root, folder.memory]
-        linked = [link for secret in secrets for link in _links_in(secret)]
+        linked = [link for secret in filter(_is_there, secrets) for link in _links_in(secret)]
         return PlaceSet([*secrets, *linked, *known.SYSTEM_SECRETS, *known.PROCESS_VIEWS])
 
     @cached_property
@@ -163,6 +163,28 @@ def fold(path: str) -> str:
     return path.lower() if path.isascii() else unicodedata.normalize("NFKD", path).casefold()
 
 
+def locked_folder(path: str | Path) -> Path | None:
+    """The folder whose mode bars the way to `path`, if any. Its owner's commands can unlock it."""
+    found = _reach(str(path))
+    return Path(os.path.realpath(found)) if found and found != str(path) else None
+
+
+def _reach(path: str) -> str | None:
+    """`path` if it exists, or else the folder that keeps us from knowing."""
+    try:
+        os.lstat(path)
+    except PermissionError:
+        return _reach(os.path.dirname(path))
+    except OSError:
+        return None
+    return path
+
+
+def _is_there(path: str | Path) -> bool:
+    """Most places are absent, and this finds that out without the cost of an exception."""
+    return os.access(path, os.F_OK, follow_symlinks=False)
+
+
 def _under(folders: Iterable[str], names: list[str]) -> list[str]:
     return [f"{folder.rstrip('/')}/{name}" for folder in folders for name in names]
 
@@ -187,7 +209,11 @@ def _entries(folder: str | Path) -> Iterator[os.DirEntry[str]]:
 def _links_in(folder: str | Path) -> list[str]:
     """Dotfile managers link each key into place from a repository."""
     links = (entry.path for entry in _entries(folder) if entry.is_symlink())
-    return [link for link in links if os.path.isfile(link) or os.path.isdir(link)]
+    return [
+        link
+        for link in links
+        if os.path.isfile(link) or os.path.isdir(link) or locked_folder(os.path.realpath(link))
+    ]
 
 
 def _walk(top: Path, skipped: str) -> Iterator[os.stat_result]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,17 +27,19 @@ def repository_settings(folder: Path) -> list[Path]:
 def _settings_of(git_folder: Path, worktree: Path) -> Iterator[Path]:
     config = _read(git_folder / "config")
     names = (*_SETTINGS, "config.worktree") if "worktreeconfig" in config.lower() else _SETTINGS
-    for folder in (git_folder, *_nested_git_folders(git_folder)):
+    unlisted: list[OSError] = []
+    for folder in (git_folder, *_nested_git_folders(git_folder, unlisted.append)):
         yield from (folder / name for name in names)
+    yield from (Path(error.filename) for error in unlisted if isinstance(error, PermissionError))
     with suppress(OSError), os.scandir(git_folder / "hooks") as hooks:
         yield from (Path(hook.path) for hook in hooks if hook.is_symlink())
     for pattern, base in ((_HOOKS_PATH, worktree), (_INCLUDE, git_folder)):
         yield from (base / os.path.expanduser(path.strip()) for path in pattern.findall(config))
 
 
-def _nested_git_folders(git_folder: Path) -> Iterator[Path]:
+def _nested_git_folders(git_folder: Path, failed: Callable[[OSError], None]) -> Iterator[Path]:
     for kind in ("modules", "worktrees"):
-        for folder, children, files in os.walk(git_folder / kind):
+        for folder, children, files in os.walk(git_folder / kind, onerror=failed):
             if "HEAD" in files:
                 children[:] = [child for child in children if child == "modules"]
                 yield Path(folder)
