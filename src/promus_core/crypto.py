@@ -8,7 +8,7 @@ import ecies
 from Crypto.Cipher import AES
 from Crypto.Hash import SHA256
 from Crypto.Protocol.KDF import HKDF
-from ecies.keys import PrivateKey
+from ecies.keys import PrivateKey, PublicKey
 from multiformats import multicodec
 from multiformats.cid import CID
 from multiformats.multihash import Multihash
@@ -48,6 +48,11 @@ def derive_key(secret: bytes, salt: bytes, purpose: str) -> bytes:
 def public_key(private_key: bytes) -> bytes:
     """The compressed form, 33 bytes."""
     return PrivateKey("secp256k1", private_key).public_key.to_bytes(compressed=True)
+
+
+def check_public_key(key: bytes) -> None:
+    """Raises ValueError unless `key` is a point on the curve."""
+    PublicKey("secp256k1", key).to_bytes(compressed=True)
 
 
 def wrap(recipient: bytes, secret: bytes) -> bytes:

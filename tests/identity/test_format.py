@@ -11,7 +11,8 @@ from identity import stranger
 from promus_core import crypto
 from promus_core.chain import AGENT_NFT, DEVNET
 from promus_core.errors import IdentityError
-from promus_core.identity.keystore import open_keystore, unlock_key, unlock_message
+from promus_core.identity.keystore import KEYSTORE as ENVELOPE
+from promus_core.identity.keystore import unlock_key, unlock_message
 from promus_core.snapshot import Vault, read_files, read_tree, writing
 from promus_core.storage import CheckedStore, LocalStore, digest_of
 from support.programs import REPOSITORY
@@ -39,7 +40,7 @@ def test_the_unlock_key_follows_from_the_operators_signature():
 @pytest.mark.parametrize("slot", ["agent", "user"])
 async def test_both_readers_read_the_frozen_agent(slot, tmp_path):
     expected = {path: text.encode() for path, text in VECTORS["files"][slot].items()}
-    keys, store, files = open_keystore(KEYSTORE, UNLOCK_KEY), LocalStore(tmp_path), {}
+    keys, store, files = ENVELOPE.open(KEYSTORE, UNLOCK_KEY), LocalStore(tmp_path), {}
     await store.put(BLOCKS)
     vault = Vault(slot, keys.cipher(slot), CheckedStore(store))
     tree = await read_tree(vault, SLOTS[slot])
@@ -78,12 +79,12 @@ async def test_a_stranger_reads_what_is_published_today(first, blocks, monkeypat
 
 
 def test_a_keystore_opens_for_its_recipients_only_and_is_bound_to_its_header():
-    assert open_keystore(KEYSTORE, crypto.new_key()) is None
+    assert ENVELOPE.open(KEYSTORE, crypto.new_key()) is None
     for damaged in (KEYSTORE.replace(b'"unlock"', b'"unlick"'), KEYSTORE[:-1], KEYSTORE[:50]):
         with pytest.raises(IdentityError, match="not one that Promus wrote"):
-            open_keystore(damaged, UNLOCK_KEY)
+            ENVELOPE.open(damaged, UNLOCK_KEY)
     with pytest.raises(IdentityError, match="Upgrade Promus"):
-        open_keystore(b"\x02" + KEYSTORE[1:], UNLOCK_KEY)
+        ENVELOPE.open(b"\x02" + KEYSTORE[1:], UNLOCK_KEY)
 
 
 def test_the_page_shows_the_same_vectors():

@@ -6,9 +6,9 @@ import pytest
 from promus_core import crypto
 from promus_core.devnet import Devnet
 from promus_core.errors import ConfigError, IdentityError, StorageError
-from promus_core.identity.access import ask_unlock_key
+from promus_core.identity.recipients import ask_unlock_key
 from promus_core.identity.host_keys import load_keys
-from promus_core.identity.keystore import Keys, seal_keystore
+from promus_core.identity.keystore import KEYSTORE, Keys
 from promus_core.storage import LocalStore, digest_of
 from promus_core.wallet import address_of
 
@@ -21,7 +21,7 @@ async def rekey(host, blocks, *, writer=None):
     async with host.operator() as operator:
         key = await ask_unlock_key(operator, old.chain_id, old.contract, salt)
     recipients = [("recovery", crypto.new_key()), ("unlock", key)]
-    keystore = seal_keystore(keys, salt, [(kind, crypto.public_key(k)) for kind, k in recipients])
+    keystore = KEYSTORE.seal(keys, salt, [(kind, crypto.public_key(k)) for kind, k in recipients])
     await LocalStore(blocks).put({digest_of(keystore): keystore})
     wallet = address_of(keys.wallet)
     await host.as_owner(

@@ -1,8 +1,8 @@
 """The scenes of `promus demo`, in the order that they play."""
 
-from promus_cli.scenes import survival
+from promus_cli.scenes import handover, survival
 from promus_cli.scenes.stage import Stage
 
-SCENES = [survival.play]
+SCENES = [survival.play, handover.play]
 
 __all__ = ["SCENES", "Stage"]

@@ -6,8 +6,9 @@ from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanage
 from promus_core.chain import Chain
 from promus_core.config import Config
 from promus_core.errors import IdentityError
+from promus_core.identity.envelope import UNLOCK
 from promus_core.identity.host_keys import HostKeys, load_keys
-from promus_core.identity.keystore import UNLOCK, Keys, open_keystore, read_header
+from promus_core.identity.keystore import KEYSTORE, Keys
 from promus_core.identity.recipients import ask_unlock_key
 from promus_core.identity.recovery import recovery_key
 from promus_core.identity.tokens import Token
@@ -49,7 +50,8 @@ async def unlock(
     recovery_code: str | None = None,
 ) -> HostKeys:
     """The token's present keys: this host's if they still fit, or else the keystore's."""
-    token.require_claimed()
+    if token.writer is None:
+        raise await unclaimed(chain, token)
     ref, cached = token.ref, load_keys(config.folder)
     if cached and (cached.ref, cached.agent) != (ref, token.writer):
         cached = None
@@ -80,16 +82,36 @@ async def unlock(
     return unlocked
 
 
+async def unclaimed(chain: Chain, token: Token) -> IdentityError:
+    """Says what a plain transfer left out, and how to get it."""
+    ref = token.ref
+    seller = (await chain.read(ref.nft.call("agentOf", ref.token)))["lastClaimant"]
+    offer = await chain.read(ref.nft.call("offerOf", ref.token))
+    if offer["to"] == token.owner:
+        fix = f"{offer['from']} has offered the memory: run `promus handover accept {ref}`."
+    elif seller == token.owner:
+        fix = "It has come back to its last keeper: run `promus keys rotate` on its old host."
+    else:
+        fix = (
+            f"It needs a handover from {seller}: send them the code from `promus handover request "
+            f"{ref}`. Or start with no memory, by `promus handover accept {ref} --empty`."
+        )
+    return IdentityError(
+        f"{ref} was transferred to {token.owner} and is unclaimed: the token moved, but no keys, "
+        f"wallet or readable memory came with it. {fix}"
+    )
+
+
 def require_owner(token: Token, operator: OperatorWallet) -> None:
     if operator.address != token.owner:
         raise IdentityError(
             f"{token.ref} belongs to {token.owner}, but the operator here is {operator.address}. "
-            "Use the owner's wallet, by PROMUS_OPERATOR_KEY or one of the ways in docs/keys.md."
+            "Name the owner's wallet in PROMUS_OPERATOR_KEY, _KEYSTORE or _WALLET."
         )
 
 
 def _recovered(keystore: bytes, code: str, token: Token) -> Keys:
-    if keys := open_keystore(keystore, recovery_key(code)):
+    if keys := KEYSTORE.open(keystore, recovery_key(code)):
         return keys
     raise IdentityError(
         f"That recovery code does not unlock {token.ref}. Give the latest one made for this agent."
@@ -98,11 +120,11 @@ def _recovered(keystore: bytes, code: str, token: Token) -> Keys:
 
 async def _signed_for(keystore: bytes, operator: OperatorWallet, token: Token) -> Keys:
     require_owner(token, operator)
-    ref, header = token.ref, read_header(keystore)
+    ref, header = token.ref, KEYSTORE.header(keystore)
     if not header.public_key(UNLOCK):
         raise IdentityError(f"Only its recovery code unlocks {ref}. Give it with --recovery-code.")
     key = await ask_unlock_key(operator, ref.chain_id, ref.contract, header.salt)
-    if key and (keys := open_keystore(keystore, key)):
+    if key and (keys := KEYSTORE.open(keystore, key)):
         return keys
     raise IdentityError(
         f"The signature of {token.owner} does not unlock {ref}. "

@@ -67,6 +67,11 @@ def require_keys(config: Config) -> HostKeys:
     return cached
 
 
+def retired_wallet_keys(config: Config) -> list[bytes]:
+    """The private keys of the wallets that rotations replaced, oldest first."""
+    return require_keys(config).keys.retired.get("wallet", [])
+
+
 def wallet_key(config: Config) -> bytes:
     """The agent's private key, for building its `Wallet`."""
     return require_keys(config).keys.wallet

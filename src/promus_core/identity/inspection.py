@@ -1,22 +1,23 @@
 """Shows what is published for an agent, without touching its folder."""
 
+import asyncio
 from contextlib import suppress
 
 import attrs
 
-from promus_core.chain import Ref, to_hex
+from promus_core.chain import AGENT_NFT, Chain, Ref, to_hex
 from promus_core.config import Config, suggestion
 from promus_core.crypto import cid_of
 from promus_core.devnet import open_chain
 from promus_core.errors import ConfigError, StorageError
 from promus_core.identity.access import OpenStore, opened_store, unlock, vaults
-from promus_core.identity.keystore import read_header
+from promus_core.identity.foreign import TYPESCRIPT, read_foreign
+from promus_core.identity.keystore import KEYSTORE
 from promus_core.identity.tokens import own_ref, read_token
 from promus_core.snapshot import NO_HEAD, Entry, Progress, Vault, read_files, read_tree, shown_path
 from promus_core.storage import CheckedStore
 from promus_core.wallet import OperatorWallet
 
-_SLOTS = ("keystore", "agent", "user")
 _SAMPLE_BYTES = 48
 _LONGEST_TEXT = 1024 * 1024
 
@@ -51,12 +52,17 @@ class SlotView:
 
 @attrs.frozen(kw_only=True)
 class Inspection:
+    """`standard` is "promus", or for another project's token, which has no `writer` or `version`,
+    "erc-7857" or "promus-typescript".
+    """
+
     ref: str
     network: str
     owner: str
     writer: str | None
-    version: int
+    version: int | None
     slots: tuple[SlotView, ...]
+    standard: str = "promus"
 
 
 async def inspect(
@@ -71,20 +77,19 @@ async def inspect(
     progress: Progress | None = None,
 ) -> Inspection:
     """Look at `ref`, or else at the config's agent. A `raw` view needs no key."""
-    if slot is not None and slot not in _SLOTS:
-        raise ConfigError(f"There is no slot {slot!r}. {suggestion(slot, _SLOTS)}")
     wanted = own_ref(config) if ref is None else Ref.parse(ref, config)
     async with open_chain(config, wanted.chain_id) as chain:
         config = config.replace(network=chain.network.name)
         async with opened_store(config, open_store, source_url) as store:
+            if wanted.contract != AGENT_NFT.address:
+                return await _inspect_foreign(chain, wanted, store, slot, raw)
             token = await read_token(chain, wanted)
+            digests = _only(slot, [("keystore", token.keystore), *token.heads.items()])
             opened = None
             if not raw:
                 host = await unlock(config, chain, store, token, operator)
                 opened = vaults(host.keys, store, progress)
-            digests = {"keystore": token.keystore, **token.heads}
-            names = [slot] if slot else _SLOTS
-            views = [await _view(name, digests[name], store, opened) for name in names]
+            views = [await _view(name, digest, store, opened) for name, digest in digests]
         return Inspection(
             ref=str(wanted),
             network=chain.network.name,
@@ -93,6 +98,35 @@ async def inspect(
             version=token.position.version,
             slots=tuple(views),
         )
+
+
+async def _inspect_foreign(
+    chain: Chain, ref: Ref, store: CheckedStore, slot: str | None, raw: bool
+) -> Inspection:
+    token = await read_foreign(chain, ref)
+    if not raw:
+        raise ConfigError(f"{ref} is another project's token, under its own keys. Add --raw.")
+    slots = _only(slot, token.slots)
+    if token.standard == TYPESCRIPT:
+        views = await asyncio.gather(*(_view(name, digest, store, None) for name, digest in slots))
+    else:  # the standard does not say how a hash is made, or where its data is
+        views = [SlotView(name=name, digest=to_hex(digest)) for name, digest in slots]
+    return Inspection(
+        ref=str(ref),
+        network=chain.network.name,
+        owner=token.owner,
+        writer=None,
+        version=None,
+        slots=tuple(views),
+        standard=token.standard,
+    )
+
+
+def _only(slot: str | None, slots: list[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
+    names = [name for name, _ in slots]
+    if slot is not None and slot not in names:
+        raise ConfigError(f"There is no slot {slot!r}. {suggestion(slot, names)}")
+    return [(name, digest) for name, digest in slots if slot in (None, name)]
 
 
 async def _view(
@@ -112,7 +146,8 @@ async def _view(
         return view
     if name in opened:
         return attrs.evolve(view, files=await _files(opened[name], digest))
-    return attrs.evolve(view, recipients=tuple(each.kind for each in read_header(block).recipients))
+    kinds = tuple(each.kind for each in KEYSTORE.header(block).recipients)
+    return attrs.evolve(view, recipients=kinds)
 
 
 async def _files(vault: Vault, head: bytes) -> tuple[FileView, ...]:

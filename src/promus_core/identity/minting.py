@@ -4,8 +4,7 @@ The keys and their salt are on disk before anything is sent, and the contract ta
 So a repeated call finds the token of the first, wherever that one was cut short.
 """
 
-import os
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import attrs
 
@@ -22,14 +21,16 @@ from promus_core.identity.access import (
     vaults,
 )
 from promus_core.identity.host_keys import HostKeys, load_keys
-from promus_core.identity.keystore import RECOVERY, Keys, read_header, seal_keystore
-from promus_core.identity.recipients import recipients_for, recovery_public_key, steady_unlock_key
-from promus_core.identity.tokens import host_word, position_in, read_token
+from promus_core.identity.keystore import Keys
+from promus_core.identity.owning import setup_for
+from promus_core.identity.recipients import Recipients, new_recipients, recovery_public_key
+from promus_core.identity.tokens import read_token
 from promus_core.locks import Locks
-from promus_core.snapshot import Baseline, Progress, WorkingCopy, has_history
-from promus_core.state import State
+from promus_core.snapshot import Baseline, Position, Progress, WorkingCopy, has_history
 from promus_core.storage import CheckedStore, digest_of
-from promus_core.wallet import InsufficientFunds, OperatorWallet, Superseded
+from promus_core.wallet import InsufficientFunds, OperatorWallet, Superseded, address_of
+
+_MINT_GAS = 410_000  # as measured in docs/contracts.md, for where there is no contract to simulate
 
 
 async def mint(
@@ -54,6 +55,11 @@ async def mint(
                 f"{folder.root} holds {cached.ref}. Finish with `promus restore {cached.ref}`, "
                 "or choose another name for the new agent."
             )
+        if cached and has_history(folder) and not _opens(recovery, cached):
+            raise IdentityError(
+                f"The mint of {config.name!r} began without that recovery code. "
+                "Finish it without one, then run `promus keys add-recovery`."
+            )
         if cached and cached.token and cached.chain_id == chain.network.chain_id:
             return cached.identity
         await chain.require(AGENT_NFT)
@@ -68,6 +74,16 @@ async def mint(
         return minted.identity
 
 
+async def mint_fee(chain: Chain, operator: OperatorWallet) -> int:
+    """What a mint is likely to cost in wei, apart from the agent's gas money. Signs nothing."""
+    if not await chain.code(AGENT_NFT.address):
+        return _MINT_GAS * (await chain.fees()).price
+    word, key = crypto.new_key(), crypto.new_key()
+    setup = (word, word, word, address_of(key), crypto.public_key(key), word)
+    call = AGENT_NFT.call("mint", word, setup, value=chain.network.gas_money)
+    return (await operator.quote(call)).likely
+
+
 async def _keys_for(
     config: Config,
     chain: Chain,
@@ -76,21 +92,15 @@ async def _keys_for(
     recovery: bytes | None,
 ) -> HostKeys:
     chain_id = chain.network.chain_id
-    if cached and (cached.chain_id, cached.operator) == (chain_id, operator.address):
-        if recovery in (None, read_header(cached.keystore).public_key(RECOVERY)):
-            return cached
-        if has_history(config.folder):
-            raise IdentityError(
-                f"The mint of {config.name!r} began without that recovery code. "
-                "Finish it without one, then run `promus keys add-recovery`."
-            )
+    is_same = cached and (cached.chain_id, cached.operator) == (chain_id, operator.address)
+    if cached and is_same and _opens(recovery, cached):
+        return cached
     if cached and has_history(config.folder):
         raise IdentityError(
             f"{cached.operator} began to mint {config.name!r} on chain {cached.chain_id}. "
             "Finish with that operator and network, or choose another name."
         )
-    salt = os.urandom(32)
-    unlock = await steady_unlock_key(chain, operator, AGENT_NFT.address, salt)
+    recipients = await new_recipients(chain, operator, AGENT_NFT.address, recovery)
     keys = Keys.generate()
     host = HostKeys(
         chain_id=chain_id,
@@ -99,10 +109,14 @@ async def _keys_for(
         operator=operator.address,
         minted_here=True,
         keys=keys,
-        keystore=seal_keystore(keys, salt, recipients_for(unlock, recovery)),
+        keystore=recipients.seal(keys),
     )
     host.save(config.folder)
     return host
+
+
+def _opens(recovery: bytes | None, host: HostKeys) -> bool:
+    return recovery in (None, Recipients.of(host.keystore).recovery)
 
 
 @attrs.frozen
@@ -116,7 +130,7 @@ class _Mint:
 
     @property
     def salt(self) -> bytes:
-        return read_header(self.host.keystore).salt
+        return Recipients.of(self.host.keystore).salt
 
     async def run(self) -> HostKeys:
         if minted := await self._find_minted():
@@ -137,23 +151,19 @@ class _Mint:
             raise
 
     async def _send(self, draft: Baseline) -> Receipt:
-        with closing(State(self.config.folder.state_file)) as state:
-            host_id = state.host_id
-        setup = {
-            "keystore": digest_of(self.host.keystore),
-            "agentHead": draft.heads["agent"],
-            "userHead": draft.heads["user"],
-            "writer": self.host.agent,
-            "inboxKey": crypto.public_key(self.host.keys.inbox),
-            "activeHost": host_word(host_id),
-        }
+        setup = setup_for(self.config, self.host, draft.heads)
         call = AGENT_NFT.call("mint", self.salt, setup, value=self.chain.network.gas_money)
         return await self.operator.send(call, _intent(draft))
 
     async def _record(self, draft: Baseline, receipt: Receipt) -> HostKeys:
-        [event] = AGENT_NFT.events("Minted", receipt.logs)
-        minted = attrs.evolve(self.host, token=event.arguments["agentId"])
-        await self.copy.confirm(draft, position_in(receipt, minted.ref))
+        # A contract wallet's call may share its transaction with others, or fail inside it.
+        logged = [event.arguments for event in AGENT_NFT.events("Minted", receipt.logs)]
+        own = (self.operator.address, self.salt)
+        numbers = [each["agentId"] for each in logged if (each["minter"], each["salt"]) == own]
+        if not numbers:
+            raise Reverted(f"{receipt.hash} minted nothing. Check the wallet, and try again.")
+        minted = attrs.evolve(self.host, token=numbers[0])
+        await self.copy.confirm(draft, Position(1, receipt.block))
         return minted
 
     async def _find_minted(self) -> HostKeys | None:

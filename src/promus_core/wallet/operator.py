@@ -1,23 +1,34 @@
-"""The wallet of the person who owns the agent."""
+"""The wallet of the person who owns the agent, and the one place where it is chosen."""
 
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from pathlib import Path
 from typing import Any, Protocol
 
-from eth_account import Account
-
-from promus_core.chain import DEVNET, Call, Chain, Receipt
+from promus_core.chain import DEVNET, Call, Chain, Network, Receipt
 from promus_core.clock import Clock
-from promus_core.config import Config
+from promus_core.config import Config, suggestion
 from promus_core.devnet import DevnetFolder
 from promus_core.errors import ConfigError
 from promus_core.home import devnet_folder
 from promus_core.locks import Locks
 from promus_core.state import Database
 from promus_core.wallet.keys import parse_key
+from promus_core.wallet.operators import (
+    BrowserOperator,
+    KeyOperator,
+    ShowPage,
+    open_in_browser,
+    open_page,
+    read_key_file,
+)
 from promus_core.wallet.sender import Sender
 from promus_core.wallet.terms import Quote
+
+_CHOICE = "PROMUS_OPERATOR_WALLET"
+_VARIABLES = {"key": "PROMUS_OPERATOR_KEY", "keystore": "PROMUS_OPERATOR_KEYSTORE"}
+_KINDS = (*_VARIABLES, "browser")
 
 
 class OperatorWallet(Protocol):
@@ -41,50 +52,62 @@ class OperatorWallet(Protocol):
         """Wait for an earlier intent's outcome. None means that nothing was sent for it."""
 
 
-class KeyOperator:
-    """An operator whose private key is at hand."""
-
-    def __init__(self, key: bytes, sender: Sender) -> None:
-        self._account = Account.from_key(key)
-        self._sender = sender
-
-    @property
-    def address(self) -> str:
-        return self._sender.address
-
-    async def sign_typed_data(self, message: dict[str, Any]) -> bytes:
-        return bytes(self._account.sign_typed_data(full_message=message).signature)
-
-    async def quote(self, call: Call) -> Quote:
-        return await self._sender.quote(call)
-
-    async def send(self, call: Call, intent: str | None = None) -> Receipt:
-        return await self._sender.send(call, intent)
-
-    async def resume(self, intent: str) -> Receipt | None:
-        return await self._sender.resume(intent)
-
-
 @asynccontextmanager
-async def open_operator(config: Config, chain: Chain) -> AsyncIterator[OperatorWallet]:
-    """The operator in `PROMUS_OPERATOR_KEY`, or on the devnet the throwaway one.
+async def open_operator(
+    config: Config,
+    chain: Chain,
+    *,
+    password: str | None = None,
+    show_page: ShowPage = open_in_browser,
+) -> AsyncIterator[OperatorWallet]:
+    """The wallet that the environment names, or on the devnet a throwaway one.
 
     Its journal belongs to the home rather than to an agent, since all of them share its nonces.
+
+    Args:
+        password: A keystore file's, in place of `PROMUS_OPERATOR_PASSWORD` or a prompt.
+        show_page: Brings the operator to the URL at which a browser wallet signs.
     """
-    key = _find_key(config, chain)
-    folder = config.home / "operator"
+    kind, folder = _choose(chain.network), config.home / "operator"
     with closing(Database(folder / "journal.db")) as database:
-        locks = Locks(folder / "locks")
-        yield KeyOperator(key, Sender(key, chain, database, locks, config.wallet, Clock()))
+        if kind == "browser":
+            await chain.request("eth_chainId")  # nobody should be called to a page for nothing
+            async with open_page(show_page) as page:
+                yield await BrowserOperator.connect(page, chain, database, config.wallet, Clock())
+        else:
+            key, locks = await _find_key(kind, config, password), Locks(folder / "locks")
+            yield KeyOperator(key, Sender(key, chain, database, locks, config.wallet, Clock()))
 
 
-def _find_key(config: Config, chain: Chain) -> bytes:
-    if text := os.environ.get("PROMUS_OPERATOR_KEY", "").strip():
-        return parse_key(text, "PROMUS_OPERATOR_KEY")
-    if chain.network.chain_id != DEVNET.chain_id:
+def _choose(network: Network) -> str:
+    given = [kind for kind, variable in _VARIABLES.items() if _setting(variable)]
+    if chosen := _setting(_CHOICE).lower():
+        if chosen not in _KINDS:
+            raise ConfigError(f"{_CHOICE} names no kind of wallet. {suggestion(chosen, _KINDS)}")
+        if chosen in _VARIABLES and chosen not in given:
+            raise ConfigError(f"{_CHOICE} is {chosen}, so set {_VARIABLES[chosen]} too.")
+        return chosen
+    if len(given) > 1:
         raise ConfigError(
-            f"There is no operator wallet for {chain.network.name}. "
-            "Set PROMUS_OPERATOR_KEY to the operator's private key."
+            f"Both {' and '.join(_VARIABLES.values())} are set. "
+            f"Unset one, or set {_CHOICE} to key or keystore."
         )
+    if not given and network.chain_id != DEVNET.chain_id:
+        raise ConfigError(
+            f"There is no operator wallet for {network.name}. Set {_CHOICE}=browser, "
+            "or PROMUS_OPERATOR_KEYSTORE to a keystore file, or PROMUS_OPERATOR_KEY to a key."
+        )
+    return given[0] if given else "throwaway"
+
+
+async def _find_key(kind: str, config: Config, password: str | None) -> bytes:
+    if kind == "key":
+        return parse_key(_setting(_VARIABLES[kind]), _VARIABLES[kind])
+    if kind == "keystore":
+        return await read_key_file(Path(os.path.expanduser(_setting(_VARIABLES[kind]))), password)
     folder = DevnetFolder(devnet_folder(config.home))
     return parse_key(folder.operator_key(), str(folder.key_file))
+
+
+def _setting(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
