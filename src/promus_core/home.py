@@ -94,6 +94,10 @@ class AgentFolder:
     def is_ours(self) -> bool:
         return (self.root / _MARKER).exists()
 
+    def mark(self) -> None:
+        """Say that Promus wrote this folder."""
+        write_atomically(self.root / _MARKER, b"")
+
     def claim(self) -> None:
         """Create the folder, unless another program, such as the TypeScript Promus, has used it."""
         if self.is_ours:
@@ -105,7 +109,7 @@ class AgentFolder:
                     f"{self.root} holds files that Promus did not write. "
                     "Choose another name for the agent, or another PROMUS_HOME."
                 )
-            write_atomically(self.root / _MARKER, b"")
+            self.mark()
         except OSError as error:
             raise StorageError(
                 f"Cannot create {self.root}: {error.strerror}. Choose another PROMUS_HOME."

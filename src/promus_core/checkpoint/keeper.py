@@ -112,6 +112,9 @@ class Keeper:
                 if day >= self._oldest_seen_day():
                     rows.take_in_seen_rows(self._state, seen.rows(day))
 
+    def last(self) -> Checkpoint:
+        return self._last().checkpoint
+
     def _draft(self, ledger: DayLog, seen: DayLog, settings: str | None) -> _Draft:
         last = self._last()
         checkpoint = self._capture(last.checkpoint, settings)

@@ -1,7 +1,6 @@
 """Creating an agent, restoring one, and looking at any. Importing this loads web3."""
 
 import asyncio
-import logging
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import closing
@@ -17,20 +16,18 @@ from promus_core.checkpoint import Keeper, News
 from promus_core.clock import Clock
 from promus_core.config import Config, Identity, list_agents, read_toml_text
 from promus_core.config_file import edit_config
-from promus_core.errors import ChainError, ConfigError, WalletError
+from promus_core.errors import ConfigError
 from promus_core.files import write_atomically
 from promus_core.home import promus_home
 from promus_core.identity import Inspection
 from promus_core.locks import Locks
 from promus_core.memory import Memory
 from promus_core.plugins import Plugins, installed_plugins
-from promus_core.runtime.takeover import Consent, Decide, settle_in, split_settings
+from promus_core.runtime.takeover import Consent, Decide, split_settings, take_over_if_possible
 from promus_core.snapshot import Progress
 from promus_core.state import State
 from promus_core.storage import backend_name
 from promus_core.wallet import OperatorWallet
-
-logger = logging.getLogger(__name__)
 
 DEFAULT_NAME = "promus"
 DEFAULT_PLUGINS = ("system", "onchain", "comms")
@@ -66,7 +63,7 @@ async def create_agent(
     folder, draft = blank.folder, blank.folder.root / DRAFT
     if resume and not (draft.exists() or name in list_agents(home)):
         raise ConfigError(f"There is no unfinished agent {name!r}. Start one without resuming.")
-    text = _settings_text(blank, network, identity, plugins, settings or {})
+    text = settings_text(blank, network, identity, plugins, settings or {})
     folder.claim()
     async with Locks(folder.locks).hold("init"):
         if folder.config_file.exists():
@@ -135,7 +132,7 @@ async def restore_agent(
         config, text = Config.load(blank.name, home=home), ""
     else:
         network = find_network(known, wanted.chain_id).name
-        text = _settings_text(blank, network, True, plugins, settings or {})
+        text = settings_text(blank, network, True, plugins, settings or {})
         config = blank.with_toml(text)
     restored = await tokens.restore(
         config,
@@ -156,11 +153,7 @@ async def restore_agent(
     given = {**(settings or {}), **({} if plugins is None else {"plugins": list(config.plugins)})}
     kept = split_settings(tomlkit.dumps(given)).keys() if text else ()
     consent = consent or Consent(take_over=False)
-    try:
-        return (await settle_in(config, consent, clock=clock, is_new=bool(text), kept=kept)).config
-    except (ChainError, WalletError) as error:  # such as a wallet with no gas money left
-        logger.warning("The agent is restored, but `promus takeover` is still to do. %s", error)
-        return Config.load(config.name, home=home)
+    return await take_over_if_possible(config, consent, clock=clock, is_new=bool(text), kept=kept)
 
 
 async def inspect_agent(
@@ -180,7 +173,7 @@ async def inspect_agent(
     )
 
 
-def _settings_text(
+def settings_text(
     blank: Config,
     network: str | None,
     identity: bool,

@@ -3,26 +3,35 @@
 from promus_core.runtime.takeover.review import Consent, Decide, Review, Stored, decide
 from promus_core.runtime.takeover.settings import (
     Setting,
-    apply_settings,
     compare_settings,
     nest_settings,
     split_settings,
+    with_settings,
 )
-from promus_core.runtime.takeover.taking import ADOPTED, TakeoverResult, settle_in, take_over
+from promus_core.runtime.takeover.taking import (
+    HostStatus,
+    TakeoverResult,
+    host_status,
+    remember_adopted,
+    take_over,
+    take_over_if_possible,
+)
 
 __all__ = [
-    "ADOPTED",
     "Consent",
     "Decide",
+    "HostStatus",
     "Review",
     "Setting",
     "Stored",
     "TakeoverResult",
-    "apply_settings",
     "compare_settings",
     "decide",
+    "host_status",
     "nest_settings",
-    "settle_in",
+    "remember_adopted",
     "split_settings",
     "take_over",
+    "take_over_if_possible",
+    "with_settings",
 ]

@@ -14,9 +14,9 @@ import attrs
 import tomlkit
 
 from promus_core.config import Config, read_toml_text
-from promus_core.config_file import edit_config
 from promus_core.errors import ConfigError
 from promus_core.files import write_atomically
+from promus_core.locks import Locks
 
 PREVIOUS = "config.previous.toml"
 
@@ -92,23 +92,27 @@ def compare_settings(
     return tuple(changes)
 
 
+def with_settings(text: str, settings: Collection[Setting], *, trust: bool) -> str:
+    """`text` with these changes. What is held back goes in as comments, to be enabled by hand."""
+    document = tomlkit.parse(text)
+    for setting in settings:
+        if setting.is_applied(trust):
+            _replace(document, setting)
+    notes = [_as_comment(each) for each in settings if not each.is_applied(trust)]
+    return "\n".join([tomlkit.dumps(document), *(note for note in notes if note not in text)])
+
+
 def apply_settings(config: Config, settings: Collection[Setting], *, trust: bool) -> Config:
-    """Edit `config.toml`. What is held back goes in as comments, for the operator to enable."""
+    """Change `config.toml`, keeping a copy of it as it was."""
     if not settings:
         return config
-    before = read_toml_text(config.folder.config_file)
-    write_atomically(config.folder.root / PREVIOUS, before.encode())
-
-    def change(document: tomlkit.TOMLDocument) -> None:
-        for setting in settings:
-            if setting.is_applied(trust):
-                _replace(document, setting)
-
-    changed = edit_config(config, change)
-    notes = [_as_comment(each) for each in settings if not each.is_applied(trust)]
-    if notes := [note for note in notes if note not in before]:
-        text = "\n".join([read_toml_text(config.folder.config_file), *notes])
-        write_atomically(config.folder.config_file, text.encode(), durable=True)
+    file = config.folder.config_file
+    with Locks(config.folder.locks).hold_blocking("config"):
+        before = read_toml_text(file)
+        after = with_settings(before, settings, trust=trust)
+        changed = config.with_toml(after)
+        write_atomically(file.with_name(PREVIOUS), before.encode())
+        write_atomically(file, after.encode(), durable=True)
     return changed
 
 
@@ -133,7 +137,7 @@ def _as_comment(setting: Setting) -> str:
 
 def _judge(config: Config, key: str, value: Any, ours: Any) -> Setting:
     if _depth(value) > _MAX_DEPTH:
-        return Setting(key, "", "never", "it is nested too deeply")
+        return Setting(key, "…", "never", "it is nested too deeply")
     toml = tomlkit.dumps(nest_settings({key: value}))
     try:
         config.with_toml(toml)

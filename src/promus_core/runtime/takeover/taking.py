@@ -14,7 +14,14 @@ from promus_core.checkpoint import Checkpoint, Keeper, read_checkpoint, written_
 from promus_core.clock import Clock
 from promus_core.config import Config, read_toml_text
 from promus_core.devnet import open_chain
-from promus_core.errors import ConfigError, IdentityError, PromusError, StorageError
+from promus_core.errors import (
+    ChainError,
+    ConfigError,
+    IdentityError,
+    PromusError,
+    StorageError,
+    WalletError,
+)
 from promus_core.identity import ChainStatus, chain_status
 from promus_core.ledger import UNKNOWN_SPENDING, Ledger
 from promus_core.locks import Locks
@@ -28,19 +35,31 @@ from promus_core.state import State
 
 logger = logging.getLogger(__name__)
 
-ADOPTED = "adopted settings"
-"""The store of the other host's settings as last taken, so that later edits made here stay."""
+_ADOPTED = "adopted settings"
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen
+class HostStatus:
+    active: bool
+    allowances_closed: bool
+    """Today a takeover found transactions that no checkpoint explains."""
+
+
+@attrs.frozen
 class TakeoverResult:
     """`tx` is None if this host was active already, or did not take over."""
 
     config: Config
-    is_active: bool
-    tx: str | None = None
-    allowances_closed: bool = False
-    """The wallet has sent something that no checkpoint explains, so allowances count as spent."""
+    host: HostStatus
+    tx: str | None
+
+
+def host_status(config: Config, clock: Clock | None = None) -> HostStatus:
+    """As this host last knew it. It asks no chain."""
+    clock = clock or Clock()
+    with closing(State(config.folder.state_file)) as state:
+        unknown = Ledger(state, clock).transactions.spent(UNKNOWN_SPENDING, clock.today())
+        return HostStatus(was_active(state), unknown > 0)
 
 
 async def take_over(
@@ -53,6 +72,41 @@ async def take_over(
     """
     if config.identity is None:
         raise ConfigError(f"{config.name!r} has no token, so this is its only host.")
+    await _pull(config, clock)
+    config, tx = await _settle_in(config, consent or Consent(), clock)
+    return TakeoverResult(config, host_status(config, clock), tx)
+
+
+async def take_over_if_possible(
+    config: Config,
+    consent: Decide,
+    *,
+    clock: Clock | None = None,
+    pull: bool = False,
+    is_new: bool = False,
+    kept: Collection[str] = (),
+) -> Config:
+    """For an agent that has just arrived, and is of use even if it has no gas or no chain.
+
+    `is_new` says that `config.toml` was just made. The settings in `kept` are left as they are.
+    """
+    try:
+        if pull:
+            await _pull(config, clock)
+        await _settle_in(config, consent, clock, is_new, kept)
+    except (ChainError, IdentityError, WalletError) as error:
+        logger.warning("The agent is here, but `promus takeover` is still to do. %s", error)
+    return Config.load(config.name, home=config.home)
+
+
+def remember_adopted(state: State, settings: str, held_back: Collection[str] = ()) -> None:
+    """Keep the other host's settings as they were taken, so that later edits made here stay."""
+    with state.transaction():
+        state.store(_ADOPTED).set("text", settings)
+        state.store(_ADOPTED).set("held back", list(held_back))
+
+
+async def _pull(config: Config, clock: Clock | None) -> None:
     async with Runtime(config, auto_sync=False, clock=clock) as agent:
         status = await _read_status(config, agent.require(Chain), agent.require(State))
         if status.behind and not status.active_here:
@@ -60,21 +114,16 @@ async def take_over(
                 await agent.sync()
             except StorageError as error:
                 logger.warning("The newest checkpoint may be missing. %s", error)
-    return await settle_in(config, consent or Consent(), clock=clock)
 
 
-async def settle_in(
+async def _settle_in(
     config: Config,
     consent: Decide,
-    *,
-    clock: Clock | None = None,
+    clock: Clock | None,
     is_new: bool = False,
     kept: Collection[str] = (),
-) -> TakeoverResult:
-    """Review the checkpoints that are on disk, and do what the operator agrees to.
-
-    `is_new` says that `config.toml` was just made. The settings in `kept` are left as they are.
-    """
+) -> tuple[Config, str | None]:
+    """Review the checkpoints that are on disk, and do what the operator agrees to."""
     clock = clock or Clock()
     async with Locks(config.folder.locks).hold("takeover"):
         with closing(State(config.folder.state_file)) as state:
@@ -84,7 +133,7 @@ async def settle_in(
                     remember_active(state, status.active_here, await chain.block_number())
             if status.active_here and not is_new:
                 await decide(consent, Review(active_host=status.active_host, can_take_over=False))
-                return TakeoverResult(config=config, is_active=True)
+                return config, None
             review, checkpoint = _review(config, state, status, is_new, kept)
             agreed = await decide(consent, review)
             if agreed.checkpoint:
@@ -95,9 +144,9 @@ async def settle_in(
                     Ledger(state, clock).note_allowances_edited()
                     await asyncio.to_thread(keeper.adopt, checkpoint)
         if status.active_here or not agreed.take_over:
-            return TakeoverResult(config=config, is_active=status.active_here)
+            return config, None
         async with Runtime(config, auto_sync=False, clock=clock) as agent:
-            return await _become_active(agent, clock)
+            return config, await _become_active(agent, clock)
 
 
 async def _read_status(config: Config, chain: Chain, state: State) -> ChainStatus:
@@ -134,8 +183,8 @@ def _review(
         return attrs.evolve(review, problem=f"The checkpoint is damaged. {error}"), None
     ours = split_settings(read_toml_text(config.folder.config_file))
     settled = set(kept)
-    if (adopted := state.store(ADOPTED).get("text")) is not None and not is_new:
-        before, held_back = split_settings(adopted), state.store(ADOPTED).get("held back", [])
+    if (adopted := state.store(_ADOPTED).get("text")) is not None and not is_new:
+        before, held_back = split_settings(adopted), state.store(_ADOPTED).get("held back", [])
         settled |= {key for key in ours | theirs if before.get(key) == theirs.get(key)}
         settled -= set(held_back)
     portable = checkpoint.portable.items()
@@ -156,13 +205,11 @@ def _apply(
 ) -> Config:
     config = apply_settings(config, review.settings, trust=trust)
     held_back = [each.key for each in review.settings if not each.is_applied(trust)]
-    with state.transaction():
-        state.store(ADOPTED).set("text", checkpoint.settings)
-        state.store(ADOPTED).set("held back", held_back)
+    remember_adopted(state, checkpoint.settings, held_back)
     return config
 
 
-async def _become_active(agent: Runtime, clock: Clock) -> TakeoverResult:
+async def _become_active(agent: Runtime, clock: Clock) -> str | None:
     config, wallet = agent.config, agent.wallet
     chain, state, ledger = agent.require(Chain), agent.require(State), agent.require(Ledger)
     assert config.identity is not None
@@ -177,16 +224,11 @@ async def _become_active(agent: Runtime, clock: Clock) -> TakeoverResult:
         takeover = Takeover(receipt.block, clock.now())
     remember_takeover(state, takeover)
     remember_active(state, True, takeover.block)
-    state.store(ADOPTED).clear()
+    state.store(_ADOPTED).clear()
     agent.require(Notices).resolve(STANDBY)
     agent.require(ActivityLog).record("takeover", block=takeover.block)
     try:
         await agent.sync()
     except PromusError as error:
         logger.warning("This host is active, but its checkpoint is not published. %s", error)
-    return TakeoverResult(
-        config=config,
-        is_active=True,
-        tx=receipt.hash if receipt else None,
-        allowances_closed=ledger.transactions.spent(UNKNOWN_SPENDING, clock.today()) > 0,
-    )
+    return receipt.hash if receipt else None
