@@ -1,14 +1,20 @@
 import asyncio
 import shutil
+from contextlib import closing
 
 import pytest
 
+from promus_core.chain import Unreachable
+from promus_core.clock import Clock
 from promus_core.crypto import BlockCipher, new_key
 from promus_core.errors import IdentityError, StorageError
 from promus_core.identity import SyncResult, syncing
+from promus_core.notices import Notices
 from promus_core.snapshot import Vault
+from promus_core.state import State
 from promus_core.storage import LocalStore
 from promus_core.wallet import Wallet
+from support.programs import free_port
 
 
 async def test_two_syncs_at_once_send_one_transaction(first):
@@ -103,3 +109,50 @@ async def test_a_file_that_cannot_be_synced_is_named_and_holds_nothing_back(firs
     assert (await first.record())["version"] == 2
     await second.sync()
     assert "user/fine.md" in second.files()
+
+
+async def test_a_host_knows_when_another_has_published(first, second):
+    async with syncing.open_syncer(second.config, second.open_store) as syncer:
+        assert not await syncer.is_behind()
+        first.write({"user/new.md": "new"})
+        await first.sync()
+        assert await syncer.is_behind()
+        await syncer.sync()
+        assert not await syncer.is_behind()
+
+
+async def test_a_conflict_is_told_even_if_the_sync_then_fails(first, second, monkeypatch):
+    first.write({"user/prefs.md": "first"})
+    second.write({"user/prefs.md": "second"})
+    await first.sync()
+
+    async def go_down(*_arguments):
+        raise Unreachable("The network is down.")
+
+    monkeypatch.setattr(Wallet, "housekeep", go_down)
+    with pytest.raises(Unreachable):
+        await second.sync()
+    with closing(State(second.config.folder.state_file)) as state:
+        [notice] = Notices(state, Clock()).open()
+    assert "Two hosts changed user/prefs.md" in notice.message
+
+
+async def test_an_emptied_store_gets_everything_though_nothing_changed(first, new_host, blocks):
+    shutil.rmtree(blocks)
+    assert (await first.sync()).tx
+    assert (await first.sync()).tx is None
+    host = new_host()
+    await host.restore(first.ref)
+    assert host.files() == first.files()
+
+
+async def test_with_the_store_down_only_a_change_fails_and_it_catches_up(first, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("PROMUS_STORAGE_BACKEND", "ipfs")
+        patch.setenv("PROMUS_IPFS_API_URL", f"http://127.0.0.1:{free_port()}")
+        assert await first.sync() == SyncResult(0, 0, None)
+        first.write({"user/new.md": "new"})
+        with pytest.raises(StorageError, match="cannot be reached"):
+            await first.sync()
+        assert (first.unsynced(), (await first.record())["version"]) == (1, 1)
+    assert (await first.sync()).changed == 1

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from promus_core.errors import StorageError
-from promus_core.snapshot import Conflict
+from promus_core.snapshot import Conflict, conflict_copies
 
 
 @pytest.fixture(autouse=True)
@@ -173,3 +173,49 @@ async def test_a_pull_cut_short_at_any_rename_is_finished_and_publishes_no_delet
         shutil.rmtree(second.folder.root)
         shutil.copytree(tmp_path / "saved", second.folder.root)
     assert allowed >= 6
+
+
+SEGMENT = "../activity/host/00000001.jsonl"
+
+
+@pytest.mark.parametrize("loses_baseline", [False, True])
+@pytest.mark.parametrize("theirs", [b"one\n", b"one\ntwo\n"])
+async def test_a_merge_never_shortens_the_log_or_swaps_the_file_being_written(
+    first, second, theirs, loses_baseline
+):
+    first.write({SEGMENT: b"one\ntwo\n"})
+    await first.sync()
+    await second.pull()
+    second.write({SEGMENT: theirs})
+    await second.sync()
+    if loses_baseline:
+        (first.folder.root / "sync/baseline").unlink()
+    with (first.memory / SEGMENT).open("ab", buffering=0) as log:
+        assert (await first.pull()).conflicts == ()
+        log.write(b"three\n")
+    await first.sync()
+    await second.pull()
+    assert (second.memory / SEGMENT).read_bytes() == b"one\ntwo\nthree\n"
+
+
+async def test_a_rewritten_log_is_a_conflict_and_a_deleted_one_comes_back(first, second):
+    first.write({SEGMENT: b"paid 5\n"})
+    await first.sync()
+    await second.pull()
+    second.write({SEGMENT: b"paid 1\n"})
+    await second.sync()
+    [conflict] = (await first.pull()).conflicts
+    assert (first.folder.root / conflict.copy).read_bytes() == b"paid 5\n"
+    (first.memory / SEGMENT).unlink()
+    await first.sync()
+    assert (first.memory / SEGMENT).exists()
+
+
+async def test_conflict_copies_are_listed_on_every_host_until_they_are_deleted(first, second):
+    first.write({"user/a.md": b"first", "user/the.conflict-in-1848.md": b"history"})
+    second.write({"user/a.md": b"second"})
+    for host in (first, second, first):
+        await host.sync()
+    [copy] = conflict_copies(await first.copy.baseline())
+    (first.memory / copy).unlink()
+    assert conflict_copies((await first.sync()).baseline) == []

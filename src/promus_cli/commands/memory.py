@@ -1,4 +1,6 @@
 import os
+import pkgutil
+from typing import cast
 
 import click
 
@@ -16,8 +18,23 @@ from promus_cli.terminal import (
 from promus_core import Config
 from promus_core.memory import Memory, Note
 
+_ON_CHAIN = ("history", "rollback", "prune")
 
-@click.group()
+
+class _Memory(click.Group):
+    """Loads the subcommands that need the chain only to run them, so that the others are quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted([*self.commands, *_ON_CHAIN])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _ON_CHAIN:
+            name = f"promus_cli.commands.memory_history:{cmd_name}"
+            return cast(click.Command, pkgutil.resolve_name(name))
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(cls=_Memory)
 def memory() -> None:
     """List, read, search and change notes. Paths look like user/prefs.md or agent/persona.md.
 

@@ -43,7 +43,7 @@ class Replica:
     """A further place for the blocks: a Kubo node's API, or a Pinning Service API."""
 
     kind: Literal["kubo", "pinning"] = attrs.field(validator=one_of("kubo", "pinning"))
-    url: str = attrs.field(converter=str.strip, validator=_check_url)
+    url: str = attrs.field(validator=_check_url)
     token_env: str | None = attrs.field(default=None, validator=_check_variable)
     gateway: str | None = attrs.field(default=None, validator=_check_url)
     """Where a pinning service's blocks can be read back. A Kubo node is read through its API."""

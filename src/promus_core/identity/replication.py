@@ -72,7 +72,8 @@ class Replication:
 
     async def _attempt(self, replica: Target, record: CopyRecord, deadline: float | None) -> None:
         now, has_answered = self._clock.now(), False
-        record.stalled_at, record.behind_since = None, record.behind_since or now
+        record.problem = record.stalled_at = None
+        record.behind_since = record.behind_since or now
         try:
             async with asyncio.timeout_at(deadline):
                 there = await replica.held(record.tops | self._tops)
@@ -111,5 +112,5 @@ def keep_record(folder: AgentFolder, name: str, replica: Target, record: CopyRec
         if record.problem:
             message = f"The replica at {replica.location} is behind. {record.problem}"
             notices.notify(condition, message)
-        else:
+        elif record.behind_since is None:
             notices.resolve(condition)

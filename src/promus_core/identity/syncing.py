@@ -28,6 +28,7 @@ from promus_core.snapshot import (
     WorkingCopy,
     baseline_file,
     note_own_store,
+    own_store_problem,
 )
 from promus_core.state import State
 from promus_core.storage import BlockStore, CheckedStore, StoreTarget, digest_of
@@ -127,7 +128,7 @@ class SyncWork:
         progress: Progress | None,
     ) -> None:
         self._folder = config.folder
-        self._chain = chain
+        self.chain = chain
         self._wallet = wallet
         self._store = store
         self._host = host
@@ -187,11 +188,11 @@ class SyncWork:
             await self._copy.abandon()
 
     async def read_token(self) -> Token:
-        token = await read_token(self._chain, self._ref)
+        token = await read_token(self.chain, self._ref)
         for pause in _LAG_PAUSES:
             if token.position.version < self.base.position.version:
                 await asyncio.sleep(pause)  # behind a balancer, the next node may be up to date
-                token = await read_token(self._chain, self._ref)
+                token = await read_token(self.chain, self._ref)
         token.require_claimed()
         if token.writer != self._wallet.address:
             raise IdentityError(
@@ -200,7 +201,7 @@ class SyncWork:
             )
         if token.position.version < self.base.position.version:
             raise IdentityError(
-                f"{self._chain.network.name} serves version {token.position.version} of the agent, "
+                f"{self.chain.network.name} serves version {token.position.version} of the agent, "
                 f"older than the {self.base.position.version} that this host has seen. Use another "
                 f"RPC; or, if the chain was rolled back, delete {baseline_file(self._folder)}."
             )
@@ -208,7 +209,7 @@ class SyncWork:
         return token
 
     async def check_history(self, token: Token) -> None:
-        if not await descends_from(self._chain, token, self.base):
+        if not await descends_from(self.chain, token, self.base):
             self.base = Baseline()  # or our own last sync would look like another host's undoing
         elif self.base.heads == token.heads and self.base.position != token.position:
             self.base = await self._copy.confirm(self.base, token.position)
@@ -253,12 +254,13 @@ class SyncWork:
         own, keystore = StoreTarget(self._store.own), digest_of(self._host.keystore)
         tops = {keystore, self.keystore, *self.base.roots}
         there = await own.held(tops.union(earlier.roots if earlier else ()))
-        problem = None
+        problem, is_doubted = None, own_store_problem(self._folder) is not None
         if keystore not in there:
             await self._store.put({keystore: self._host.keystore})
         try:
-            if not there.issuperset(self.base.roots):
-                beyond = earlier if earlier and there.issuperset(earlier.roots) else None
+            if is_doubted or not there.issuperset(self.base.roots):
+                has_earlier = earlier and not is_doubted and there.issuperset(earlier.roots)
+                beyond = earlier if has_earlier else None
                 blocks = await asyncio.to_thread(self.base.blocks, beyond)
                 await own.fill(blocks, self._store, lambda _held: None)
         except StorageError as error:

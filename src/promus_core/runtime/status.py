@@ -10,8 +10,8 @@ from promus_core.errors import PromusError
 from promus_core.notices import Notice
 from promus_core.runtime.settings_report import settings_in_force
 from promus_core.runtime.wiring import Parts
-from promus_core.snapshot import count_unsynced
-from promus_core.storage import BlockStore
+from promus_core.snapshot import Baseline, Copy, conflict_copies, count_unsynced, known_copies
+from promus_core.storage import BlockStore, CheckedStore
 
 if TYPE_CHECKING:
     from promus_core.identity import ChainStatus
@@ -30,10 +30,17 @@ class Status:
     paused: bool
     unsynced: int = 0
     """How many memory files differ from what was last synced."""
+    unsynced_paths: tuple[str, ...] = ()
+    """The first few of them."""
     log_unsynced: bool = False
+    conflicts: tuple[str, ...] = ()
+    """Copies that a merge has made, for the operator to fold in and delete."""
     store: str | None = None
+    copies: tuple[Copy, ...] = ()
+    """The own store and each replica, as this host last saw them."""
+    whole_copies: int = 0
     only_copy_is_here: bool = True
-    """Losing this machine would lose the agent."""
+    """Losing this machine would lose the agent, or its last sync."""
     chain: "ChainStatus | None" = None
     problems: tuple[str, ...] = ()
     notices: tuple[Notice, ...] = ()
@@ -47,13 +54,21 @@ async def read_status(parts: Parts) -> Status:
     if config.identity:
         unsynced = await asyncio.to_thread(count_unsynced, config.folder)
         found = attrs.asdict(config.identity)
-        found |= {"unsynced": unsynced.files, "log_unsynced": unsynced.log}
+        found |= {
+            "unsynced": unsynced.files,
+            "unsynced_paths": unsynced.paths,
+            "log_unsynced": unsynced.log,
+        }
+        base, keystore = await asyncio.to_thread(Baseline.of, config.folder), None
+        found["conflicts"] = tuple(conflict_copies(base))
         try:
-            store = parts.services.require(BlockStore)
-            is_here = store.on_this_machine or config.network == "devnet"
-            found |= {"store": store.location, "only_copy_is_here": is_here}
             chain = await parts.body.status()
             found |= {"chain": chain, "balance_wei": int(chain.balance_wei)}
+            keystore = bytes.fromhex(chain.keystore.removeprefix("0x"))
+        except PromusError as error:
+            problems.append(str(error))
+        try:
+            found |= _copies(parts, base, keystore)
         except PromusError as error:
             problems.append(str(error))
     return Status(
@@ -65,3 +80,16 @@ async def read_status(parts: Parts) -> Status:
         settings=settings_in_force(config),
         **found,
     )
+
+
+def _copies(parts: Parts, base: Baseline, keystore: bytes | None) -> dict[str, Any]:
+    own = CheckedStore(parts.services.require(BlockStore)).own
+    copies = known_copies(parts.config, base, own, keystore)
+    whole = [copy for copy in copies if copy.current]
+    is_here = parts.config.network == "devnet" or all(copy.on_this_machine for copy in whole)
+    return {
+        "store": own.location,
+        "copies": copies,
+        "whole_copies": len(whole),
+        "only_copy_is_here": is_here,
+    }

@@ -12,7 +12,7 @@ from promus_core.snapshot.baseline import Baseline, load, record_path, save
 from promus_core.snapshot.changes import disk_errors
 from promus_core.storage import BlockStore, digest_of, is_on_this_machine, replicas_of
 
-OWN_STORE = "own"  # it has a record only while it is known to lack something
+_OWN_STORE = "own"  # it has a record only while it is known to lack something
 
 
 class CopyRecord(msgspec.Struct):
@@ -65,7 +65,7 @@ def known_copies(
     config: Config, base: Baseline, own: BlockStore, keystore: bytes | None = None
 ) -> tuple[Copy, ...]:
     """The own store, and then each replica. Pass the token's `keystore` if it is known."""
-    problem = CopyRecord.of(config.folder, OWN_STORE).problem
+    problem = own_store_problem(config.folder)
     is_whole = bool(base.roots) and problem is None
     copies = [
         Copy(
@@ -92,12 +92,16 @@ def known_copies(
     return tuple(copies)
 
 
+def own_store_problem(folder: AgentFolder) -> str | None:
+    return CopyRecord.of(folder, _OWN_STORE).problem
+
+
 def note_own_store(folder: AgentFolder, problem: str | None) -> None:
     if problem:
-        CopyRecord(problem=problem).save(folder, OWN_STORE)
+        CopyRecord(problem=problem).save(folder, _OWN_STORE)
     else:
         with disk_errors():
-            _file(folder, OWN_STORE).unlink(missing_ok=True)
+            _file(folder, _OWN_STORE).unlink(missing_ok=True)
 
 
 def _file(folder: AgentFolder, name: str) -> Path:

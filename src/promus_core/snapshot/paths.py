@@ -69,7 +69,7 @@ def collisions(settled: Iterable[str], added: Iterable[str]) -> list[str]:
     files, folders = _folded(settled)
     colliding = []
     for path in added:
-        folded = _fold(path)
+        folded = fold_path(path)
         parent = _parent(folded)
         above = [] if parent in folders else _and_above(parent)
         if folded in files or folded in folders or not files.isdisjoint(above):
@@ -85,20 +85,21 @@ def obstacles(incoming: Iterable[str], own: Iterable[str]) -> list[str]:
     files, folders = _folded(incoming)
     found: set[str] = set()
     for path in own:
-        found.update(place for place in _and_above(path) if _fold(place) in files)
-        if _fold(path) in folders:
+        found.update(place for place in _and_above(path) if fold_path(place) in files)
+        if fold_path(path) in folders:
             found.add(path)
     return sorted(found)
 
 
 def _folded(paths: Iterable[str]) -> tuple[set[str], set[str]]:
     """The files, and all the folders that they are in."""
-    files = set(map(_fold, paths))
+    files = set(map(fold_path, paths))
     parents = set(map(_parent, files))
     return files, {folder for parent in parents for folder in _and_above(parent)}
 
 
-def _fold(path: str) -> str:
+def fold_path(path: str) -> str:
+    """The same for any two paths that some disk takes for one."""
     return unicodedata.normalize("NFD", path).casefold()
 
 

@@ -14,6 +14,7 @@ from promus_core.storage.blocks import (
     CheckedStore,
     ManagedStore,
     MissingBlock,
+    Outage,
     digest_of,
 )
 from promus_core.storage.local import LocalStore
@@ -27,6 +28,7 @@ __all__ = [
     "LocalStore",
     "ManagedStore",
     "MissingBlock",
+    "Outage",
     "StoreTarget",
     "Target",
     "backend_name",

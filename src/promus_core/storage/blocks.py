@@ -14,6 +14,10 @@ class MissingBlock(StorageError):
     """Every store answered, and none has the block whole."""
 
 
+class Outage(StorageError):
+    """A store that may have the block gave no answer."""
+
+
 def digest_of(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
@@ -81,6 +85,12 @@ class CheckedStore:
         wider.own = self.own
         return wider
 
+    def without(self, stores: Collection[object]) -> "CheckedStore":
+        """Reads from the others alone, if there are any."""
+        narrower = CheckedStore(self)
+        narrower._stores = [each for each in self._stores if each not in stores] or self._stores
+        return narrower
+
     async def put(self, blocks: Mapping[bytes, bytes]) -> None:
         if any(len(block) > MAX_BLOCK_BYTES for block in blocks.values()):
             raise LimitError("A block may hold at most 1 MiB. Split the data.")
@@ -97,7 +107,7 @@ class CheckedStore:
             if digest in found:
                 continue
             if outage:
-                raise outage
+                raise Outage(str(outage)) from outage
             places = " and ".join(store.location for store in self._stores)
             problem = f"corrupt in {corrupt[digest]}" if digest in corrupt else f"not in {places}"
             raise MissingBlock(
@@ -110,7 +120,7 @@ class CheckedStore:
         """Those of the blocks that can be had whole. It fails only if a store cannot say."""
         found, _, outage = await self._search(digests)
         if outage and len(found) < len(set(digests)):
-            raise outage
+            raise Outage(str(outage)) from outage
         return found
 
     async def aclose(self) -> None:
