@@ -1,5 +1,6 @@
 """The onchain plugin: tools that read the agent's chain and spend from its wallet."""
 
 from promus_plugin_onchain.plugin import register_tools
+from promus_plugin_onchain.settings import Settings
 
-__all__ = ["register_tools"]
+__all__ = ["Settings", "register_tools"]

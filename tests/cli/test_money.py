@@ -9,7 +9,7 @@ import pytest
 
 from chain.samples import new_address
 from promus_core import Config, ConfigError, Guest
-from promus_core.chain import CONTRACTS, ETHER
+from promus_core.chain import ETHER, find_network, suite_of
 from promus_core.ledger import Ledger
 from promus_core.testing import ScriptedBrain, call
 from promus_core.wallet import address_of
@@ -131,8 +131,9 @@ def test_deploy_shows_the_cost_and_warns_on_a_mainnet(promus, monkeypatch):
             promus.json("deploy", "--network", "arbitrum-one", "--yes")["contracts"]
             for _ in range(2)
         )
+    contracts = suite_of(find_network(Config(), "arbitrum-one")).own
     assert [row["url"] for row in first if row["tx"]] == [
-        f"https://arbiscan.io/address/{contract.address}" for contract in CONTRACTS
+        f"https://arbiscan.io/address/{contract.address}" for contract in contracts
     ]
     assert not any(row["tx"] for row in again)
 

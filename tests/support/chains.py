@@ -16,7 +16,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from promus_core.chain import CONTRACTS, ETHER, to_hex
+from promus_core.chain import DEVNET, ETHER, suite_of, to_hex
 from promus_core.devnet import Devnet
 from promus_core.wallet import address_of
 from support.programs import free_port, program
@@ -77,8 +77,10 @@ def _new_operator(monkeypatch):
 def anvil():
     """The URL of an anvil with the contracts. Tests share it, so leave its settings as found."""
     with running_anvil() as url:
-        deployer = rpc(url, "eth_accounts")[0]
-        for contract in CONTRACTS:
+        deployer, contracts = rpc(url, "eth_accounts")[0], suite_of(DEVNET)
+        for address, code in contracts.stand_ins.items():
+            rpc(url, "anvil_setCode", address, to_hex(code))
+        for contract in contracts.own:
             call = contract.artifact.deployment
             message = {"from": deployer, "to": call.to, "data": to_hex(call.data)}
             assert rpc(url, "eth_sendTransactionSync", message)["status"] == "0x1"

@@ -7,7 +7,7 @@ from eth_account import Account
 from eth_account.messages import encode_typed_data
 
 from chain.samples import ZERO, mint, minted, new_address, tiny_contract
-from promus_core.chain import AGENT_NFT, CONTRACTS, DEPLOYER, ETHER, Call, to_hex
+from promus_core.chain import AGENT_NFT, DEPLOYER, ETHER, Call, to_hex
 from promus_core.config import Config, WalletConfig
 from promus_core.devnet import open_chain
 from promus_core.errors import ChainError, ConfigError, WalletError
@@ -106,7 +106,7 @@ async def test_deploy_on_an_empty_chain(on_anvil, monkeypatch):
         monkeypatch.setenv("PROMUS_RPC_URL", url)
         async with host(on_anvil) as (operator, chain, _):
             plan = await plan_deploy(chain, operator)
-            assert plan.missing == CONTRACTS
+            assert plan.missing == chain.contracts.own
             with pytest.raises(WalletError, match="has 0 ETH on anvil, but needs"):
                 await deploy(chain, operator)
 
@@ -114,6 +114,7 @@ async def test_deploy_on_an_empty_chain(on_anvil, monkeypatch):
             fees = sum(receipt.fee for receipt in (await deploy(chain, operator)).values())
             assert plan.likely_cost * 0.7 < fees <= plan.highest_cost
             assert await chain.read(AGENT_NFT.call("name")) == "Promus Agent"
+            assert await chain.read(chain.contracts.identity_registry.call("getVersion")) == "2.0.0"
             assert await deploy(chain, operator) == {}
             assert (await plan_deploy(chain, operator)).highest_cost == 0
 

@@ -4,7 +4,7 @@ from promus_cli.networks import custom_network_options, network_settings
 from promus_cli.options import json_option, run_async, yes_option
 from promus_cli.terminal import confirm, print_json, print_table, remark
 from promus_core import Config, list_agents, wallet
-from promus_core.chain import CONTRACTS, format_ether
+from promus_core.chain import format_ether
 from promus_core.config import Settings, structure
 from promus_core.devnet import open_chain
 
@@ -43,7 +43,7 @@ async def deploy(
             "tx": sent.get(c.name),
             "url": chain.network.address_url(c.address),
         }
-        for c in CONTRACTS
+        for c in chain.contracts.own
     ]
     if as_json:
         print_json({"network": chain.network.name, "contracts": rows})

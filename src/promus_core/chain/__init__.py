@@ -23,6 +23,7 @@ from promus_core.chain.networks import DEVNET, Network, find_network, known_netw
 from promus_core.chain.receipts import Log, Receipt
 from promus_core.chain.refs import Ref
 from promus_core.chain.signatures import as_json, build_call, parse_function
+from promus_core.chain.suite import MissingDependency, Suite, suite_of
 from promus_core.chain.values import (
     ETHER,
     GWEI,
@@ -60,6 +61,7 @@ __all__ = [
     "LogFilter",
     "LogFollower",
     "Member",
+    "MissingDependency",
     "Network",
     "NotDeployed",
     "RateLimited",
@@ -67,6 +69,7 @@ __all__ = [
     "Ref",
     "Reverted",
     "RpcError",
+    "Suite",
     "Unreachable",
     "as_json",
     "build_call",
@@ -77,5 +80,6 @@ __all__ = [
     "parse_address",
     "parse_function",
     "read_asset",
+    "suite_of",
     "to_hex",
 ]

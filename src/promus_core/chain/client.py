@@ -18,6 +18,7 @@ from promus_core.chain.networks import Network
 from promus_core.chain.provider import Provider
 from promus_core.chain.receipts import Log, Receipt
 from promus_core.chain.reverts import as_revert
+from promus_core.chain.suite import suite_of
 from promus_core.chain.values import ETHER, from_hex, one_line, to_hex
 from promus_core.errors import ChainError
 
@@ -60,6 +61,7 @@ class Chain:
         self, network: Network, endpoint: Endpoint, retry_pauses: Sequence[float] = _RETRY_PAUSES
     ) -> None:
         self.network = network
+        self.contracts = suite_of(network)
         self._endpoint = endpoint
         self._retry_pauses = retry_pauses
         self._verified = False

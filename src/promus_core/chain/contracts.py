@@ -153,13 +153,14 @@ def _members(abi: Sequence[dict[str, Any]], kind: str) -> list[Member]:
     return [Member(entry) for entry in abi if entry["type"] == kind]
 
 
-def _own(name: str) -> Contract:
-    return Contract.from_artifact(Path(__file__).with_name("artifacts") / f"{name}.json")
+def bundled(name: str, *arguments: Any) -> Contract:
+    path = Path(__file__).with_name("artifacts") / f"{name}.json"
+    return Contract.from_artifact(path, *arguments)
 
 
-AGENT_NFT = _own("PromusAgentNFT")
-INBOX = _own("PromusInbox")
-MARKET = _own("PromusMarket")
+AGENT_NFT = bundled("PromusAgentNFT")
+INBOX = bundled("PromusInbox")
+MARKET = bundled("PromusMarket")
 
 CONTRACTS = (AGENT_NFT, INBOX, MARKET)
-"""Promus's own, in order of deployment. `deploy`, the devnet and the wallet all read this."""
+"""Those with the same address on every chain. `Chain.contracts` has all of a network's."""

@@ -5,9 +5,11 @@ from functools import partial
 
 import attrs
 
-from promus_core.chain.values import ETHER
+from promus_core.chain.values import ETHER, parse_address
 from promus_core.config import NetworkConfig, Settings, suggestion
 from promus_core.errors import ConfigError
+
+_address = attrs.converters.optional(parse_address)
 
 
 @attrs.frozen
@@ -29,6 +31,8 @@ class Network:
     poll_seconds: float = 4
     local: bool = False
     """It is one node, so a block that it lacks is gone rather than late."""
+    identity_registry: str | None = attrs.field(default=None, converter=_address)
+    reputation_registry: str | None = attrs.field(default=None, converter=_address)
 
     @property
     def label(self) -> str:
@@ -44,8 +48,20 @@ class Network:
         return f"{self.explorer.rstrip('/')}/{path}" if self.explorer else None
 
 
-_local = partial(Network, local=True, confirmations=0, poll_seconds=0.25, gas_per_day=ETHER // 4)
-_arbitrum = partial(Network, confirmations=8)  # two seconds, for a provider's nodes to agree
+# ERC-8004's registries have one address on every mainnet that has them, and another on testnets.
+_mainnet = partial(
+    Network,
+    mainnet=True,
+    identity_registry="0x8004A169FB4a3325136EB29fA0ceB6D2e539a432",
+    reputation_registry="0x8004BAa17C55a88189AE136b182e5fdA19dE9b63",
+)
+_testnet = partial(
+    Network,
+    identity_registry="0x8004A818BFB912233c491871b3d84c89A494BD9e",
+    reputation_registry="0x8004B663056A597Dffe9eCcC1965A193B7388713",
+)
+_local = partial(_testnet, local=True, confirmations=0, poll_seconds=0.25, gas_per_day=ETHER // 4)
+_ROLLUP_CONFIRMATIONS = 8  # two seconds, for a provider's nodes to agree
 
 # The id spells PROMUS on a phone's keypad.
 DEVNET = _local("devnet", 776687, faucet=True, gas_money=ETHER, storage="local")
@@ -53,22 +69,28 @@ DEVNET = _local("devnet", 776687, faucet=True, gas_money=ETHER, storage="local")
 _BUILT_IN = (
     DEVNET,
     _local("anvil", 31337, "http://127.0.0.1:8545"),
-    _arbitrum(
+    _testnet(
         "arbitrum-sepolia",
         421614,
         "https://sepolia-rollup.arbitrum.io/rpc",
         "https://sepolia.arbiscan.io",
+        confirmations=_ROLLUP_CONFIRMATIONS,
     ),
-    _arbitrum(
+    _testnet(
         "robinhood-testnet",
         46630,
         "https://rpc.testnet.chain.robinhood.com",
         "https://explorer.testnet.chain.robinhood.com",
+        confirmations=_ROLLUP_CONFIRMATIONS,
     ),
-    _arbitrum(
-        "arbitrum-one", 42161, "https://arb1.arbitrum.io/rpc", "https://arbiscan.io", mainnet=True
+    _mainnet(
+        "arbitrum-one",
+        42161,
+        "https://arb1.arbitrum.io/rpc",
+        "https://arbiscan.io",
+        confirmations=_ROLLUP_CONFIRMATIONS,
     ),
-    Network(
+    _testnet(
         "sepolia",
         11155111,
         "https://ethereum-sepolia-rpc.publicnode.com",
@@ -121,4 +143,7 @@ def _configured(name: str, settings: NetworkConfig, built_in: Network | None) ->
     given = attrs.asdict(settings, filter=lambda _field, value: value is not None)
     is_local = any(each.local and each.chain_id == settings.chain_id for each in _BUILT_IN)
     blank = (_local if is_local else Network)(name, 0, mainnet=True)
-    return attrs.evolve(built_in or blank, **given)
+    try:
+        return attrs.evolve(built_in or blank, **given)
+    except ConfigError as error:
+        raise ConfigError(f"networks.{name}: {error}") from error

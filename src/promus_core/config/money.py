@@ -23,6 +23,9 @@ class NetworkConfig:
     mainnet: bool | None = None
     """Whether its coins are worth money. For a chain that is not built in, assume that they are."""
     confirmations: int | None = attrs.field(default=None, validator=not_negative)
+    identity_registry: str | None = None
+    """With `reputation_registry`, where ERC-8004 is deployed. Listings need them."""
+    reputation_registry: str | None = None
 
 
 @attrs.frozen(kw_only=True)

@@ -15,7 +15,7 @@ from eth_keys.exceptions import BadSignature
 from eth_typing import Address
 from eth_utils.exceptions import ValidationError
 
-from promus_core.chain import CONTRACTS, DEPLOYER, DEVNET, from_hex
+from promus_core.chain import DEPLOYER, DEVNET, from_hex, suite_of
 from promus_core.devnet import evm, shapes
 from promus_core.devnet.evm import Message, Refusal
 from promus_core.devnet.history import Head, History
@@ -34,7 +34,7 @@ class Miner:
 
     def install_contracts(self) -> None:
         """Make the first block; or, after an upgrade, a block with the contracts that are new."""
-        if self._history.is_empty() or _missing(evm.state_at(self._history, self._parent())):
+        if self._history.is_empty() or not _is_whole(evm.state_at(self._history, self._parent())):
             self._change(_install)
 
     def credit(self, address: bytes, wei: int) -> None:
@@ -108,13 +108,25 @@ class Miner:
 def _missing(state: StateAPI) -> list[Message]:
     return [
         Message(from_hex(DEPLOYER), contract.artifact.deployment.data)
-        for contract in CONTRACTS
+        for contract in suite_of(DEVNET).own
         if contract.artifact and not state.get_code(Address(from_hex(contract.address)))
     ]
 
 
+def _placed_code() -> dict[Address, bytes]:
+    """What no transaction could put at its address."""
+    placed = {DEPLOYER: _DEPLOYER_CODE, **suite_of(DEVNET).stand_ins}
+    return {Address(from_hex(address)): code for address, code in placed.items()}
+
+
+def _is_whole(state: StateAPI) -> bool:
+    # Any code will do, or two versions that share a devnet would replace each other's for ever.
+    return all(map(state.get_code, _placed_code())) and not _missing(state)
+
+
 def _install(state: StateAPI) -> None:
-    state.set_code(Address(from_hex(DEPLOYER)), _DEPLOYER_CODE)
+    for address, code in _placed_code().items():
+        state.set_code(address, code)
     for deployment in _missing(state):
         state.lock_changes()
         evm.output_of(evm.simulate(state, deployment))

@@ -7,7 +7,6 @@ import attrs
 from eth_abi.exceptions import DecodingError, EncodingError
 
 from promus_core.chain import (
-    CONTRACTS,
     ERC20,
     ETH,
     ZERO_ADDRESS,
@@ -100,7 +99,8 @@ class Reader:
         self._chain = chain
         self._config = config
         self._own_address = own_address
-        self._ours = {contract.address for contract in (*CONTRACTS, *([ref.nft] if ref else []))}
+        self.contracts = chain.contracts
+        self._ours = {each.address for each in (*self.contracts.own, *([ref.nft] if ref else []))}
         self._assets: dict[str | None, Asset] = {}
 
     async def asset(self, token: str | None) -> Asset:

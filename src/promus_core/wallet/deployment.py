@@ -1,10 +1,11 @@
 """Puts contracts at their CREATE2 addresses. Anyone may, once for each chain."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import attrs
 
-from promus_core.chain import CONTRACTS, DEPLOYER, Artifact, Call, Chain, Contract, Receipt
+from promus_core.chain import DEPLOYER, Artifact, Call, Chain, Contract, Receipt, RpcError, to_hex
 from promus_core.errors import ChainError, ConfigError
 from promus_core.wallet.operator import OperatorWallet
 
@@ -17,7 +18,7 @@ class DeployPlan:
 
 
 async def plan_deploy(
-    chain: Chain, operator: OperatorWallet, contracts: Sequence[Contract] = CONTRACTS
+    chain: Chain, operator: OperatorWallet, contracts: Sequence[Contract] | None = None
 ) -> DeployPlan:
     """What `deploy` would do, and its cost in wei. Signs nothing."""
     missing = await _missing(chain, contracts)
@@ -28,9 +29,14 @@ async def plan_deploy(
 
 
 async def deploy(
-    chain: Chain, operator: OperatorWallet, contracts: Sequence[Contract] = CONTRACTS
+    chain: Chain, operator: OperatorWallet, contracts: Sequence[Contract] | None = None
 ) -> dict[str, Receipt]:
-    """Deploy those that are missing, in order, and return their receipts by name."""
+    """Deploy those that are missing, in order, and return their receipts by name.
+
+    By default that is all of the network's, and on an anvil the registries that they depend on.
+    """
+    if contracts is None:
+        await _place_stand_ins(chain)
     receipts = {}
     for contract in await _missing(chain, contracts):
         await chain.top_up(operator.address)
@@ -56,8 +62,16 @@ async def send_repeatably(chain: Chain, operator: OperatorWallet, call: Call, na
     return await operator.send(call, f"{name}:{nonce}:{genesis and genesis.hash}")
 
 
-async def _missing(chain: Chain, contracts: Sequence[Contract]) -> tuple[Contract, ...]:
-    missing = tuple([each for each in contracts if not await _is_deployed(chain, each)])
+async def _place_stand_ins(chain: Chain) -> None:
+    for address, code in chain.contracts.stand_ins.items():
+        if not await chain.code(address):
+            with suppress(RpcError):  # on another kind of node, all but listings still works
+                await chain.request("anvil_setCode", address, to_hex(code))
+
+
+async def _missing(chain: Chain, contracts: Sequence[Contract] | None) -> tuple[Contract, ...]:
+    wanted = chain.contracts.own if contracts is None else contracts
+    missing = tuple([each for each in wanted if not await _is_deployed(chain, each)])
     if missing and not await chain.code(DEPLOYER):
         raise ChainError(
             f"{chain.network.name} lacks the CREATE2 deployer at {DEPLOYER}. Install it first, "

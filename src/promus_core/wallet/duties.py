@@ -1,4 +1,4 @@
-"""The fixed list of calls that the wallet makes to Promus's own contracts.
+"""The fixed list of calls that the wallet makes to Promus's contracts and their dependencies.
 
 A call belongs here only if no choice of its arguments can send the agent's money anywhere new.
 Those that end a job pay out what was counted when it was funded.
@@ -8,18 +8,20 @@ from collections.abc import Mapping
 
 import attrs
 
-from promus_core.chain import AGENT_NFT, INBOX, MARKET, ZERO_ADDRESS, Call, Contract, Ref
+from promus_core.chain import AGENT_NFT, MARKET, ZERO_ADDRESS, Call, Contract, Ref
 from promus_core.errors import WalletError
 from promus_core.ledger import Kind
 from promus_core.wallet.actions import Action, Reader, arguments_of
 
-_DUTIES: Mapping[Contract, Mapping[Kind, str]] = {
-    AGENT_NFT: {Kind.SYNC: "advanceHeads"},
-    INBOX: {Kind.HOUSEKEEPING: "send"},
-    MARKET: {
+_DUTIES: Mapping[str, Mapping[Kind, str]] = {
+    "PromusAgentNFT": {Kind.SYNC: "advanceHeads"},
+    "PromusInbox": {Kind.HOUSEKEEPING: "send"},
+    "PromusMarket": {
         Kind.HOUSEKEEPING: "take decline accept proposeSplit",
         Kind.DEADLINE: "cancel markDone dispute giveEvidence expire withdraw",
     },
+    "PromusVault": {Kind.HOUSEKEEPING: "setURI unsetStaleWallet"},
+    "ReputationRegistry": {Kind.HOUSEKEEPING: "giveFeedback"},
 }
 
 
@@ -32,8 +34,8 @@ class Duties:
                 kind,
                 f"{contract.name}.{name}",
             )
-            for contract, kinds in _DUTIES.items()
-            for kind, names in kinds.items()
+            for contract in (*reader.contracts.own, *reader.contracts.dependencies)
+            for kind, names in _DUTIES.get(contract.name, {}).items()
             for name in names.split()
         }
 

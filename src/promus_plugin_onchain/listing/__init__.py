@@ -1,0 +1,1 @@
+"""The agent's own ERC-8004 listing and Agent Card."""
