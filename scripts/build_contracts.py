@@ -13,6 +13,8 @@ CONTRACTS = ROOT / "contracts"
 FORGE = ROOT / ".tools" / "bin" / "forge"
 
 CORE = "src/promus_core/chain/artifacts"
+ONCHAIN = "src/promus_plugin_onchain/artifacts"
+EXAMPLES = "examples/artifacts"
 TESTS = "tests/support/artifacts"
 
 # Each source under contracts/ holds a contract named after it, whose artifact goes in this folder.
@@ -21,8 +23,16 @@ DESTINATIONS = {
     "src/PromusInbox.sol": CORE,
     "src/PromusMarket.sol": CORE,
     "src/PromusVault.sol": CORE,
+    "src/Pulse.sol": CORE,
     "src/erc8004/IdentityRegistry.sol": CORE,
     "src/erc8004/ReputationRegistry.sol": CORE,
+    "src/pulse/PulseGate.sol": ONCHAIN,
+    "src/pulse/PulseHook.sol": ONCHAIN,
+    "src/pulse/PulseRouter.sol": ONCHAIN,
+    "src/examples/LiquidityHelper.sol": ONCHAIN,
+    "src/examples/PlayToken.sol": ONCHAIN,
+    "src/examples/ExampleLendingPool.sol": EXAMPLES,
+    "src/examples/ExampleOracle.sol": EXAMPLES,
     "test/support/NameWrapper.sol": TESTS,
     "test/support/UniversalResolver.sol": TESTS,
 }
