@@ -55,7 +55,9 @@ class Reviewer:
                 question = "Did you write the settings that need trust, and want them here?"
                 trust = click.confirm(question, default=False, err=True)
             elif self.trust is None:
-                remark("Without --trust-settings, those that need it go to config.toml as comments.")
+                remark(
+                    "Without --trust-settings, those that need it go to config.toml as comments."
+                )
         question = "Make this host the active one, so that any other stops listening and spending?"
         take_over = review.can_take_over and self._answer(self.take_over, question)
         return Consent(checkpoint=checkpoint, trust=trust, take_over=take_over)

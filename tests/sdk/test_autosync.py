@@ -5,10 +5,14 @@ import asyncio
 from promus_core import Chain, Runtime, Wallet, hookimpl, inspect_agent
 from promus_core.chain import ETHER
 from promus_core.config import StorageConfig
+from promus_core.config.identity import Replica
 from promus_core.errors import StorageError
+from promus_core.ledger import Ledger
 from promus_core.snapshot import count_unsynced
+from promus_core.state import State
 from promus_core.storage import open_local
 from promus_core.testing import ScriptedBrain, call
+from support.hosts import restore
 
 
 class Flaky:
@@ -118,3 +122,35 @@ async def test_an_outage_is_told_once_and_caught_up(make_funded_agent, clock):
     store.down = False
     await clock.run_until(lambda: is_synced(agent), step=30)
     assert told == ["Memory is safe on this host but not synced. The store is down."]
+
+
+async def test_a_running_agent_takes_in_what_another_host_published(make_funded_agent, clock):
+    agent = await make_funded_agent()
+    async with Runtime(await restore(agent.config), auto_sync=False) as other:
+        other.memory.save("user/boat.md", "Halcyon.")
+        await other.sync()
+    await clock.run_until(lambda: agent.memory.search("Halcyon"), step=30)
+    assert await version(agent) == 2
+
+
+async def test_a_new_checkpoint_alone_waits_for_the_hour(make_funded_agent, clock):
+    agent = await make_funded_agent()
+    agent.require(State).store("portable:cron").set("backup", 1)
+    clock.advance(1800)
+    await asyncio.sleep(0.1)
+    assert await version(agent) == 1
+    await clock.run_until(lambda: agent.require(Ledger).lines(), step=600)
+    assert (await agent.sync()).tx is None
+    assert await version(agent) == 2
+
+
+async def test_a_replica_is_filled_in_the_background(make_funded_agent, clock, kubo):
+    storage = StorageConfig(replicas=[Replica(kind="kubo", url=kubo.api_url)])
+    agent = await make_funded_agent({"storage": storage})
+    keystore = (await inspect_agent(config=agent.config, raw=True)).slots[0]
+    before = set(kubo.block_files())
+    await clock.run_until(
+        lambda: keystore.size in {file.stat().st_size for file in set(kubo.block_files()) - before},
+        step=300,
+    )
+    assert await version(agent) == 1

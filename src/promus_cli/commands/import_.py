@@ -1,8 +1,10 @@
 from collections import Counter
+from functools import partial
 
 import click
 
 from promus_cli.checkpoint_review import Reviewer, review_options, take_over_option
+from promus_cli.keeping import with_recovery_if_needed
 from promus_cli.networks import custom_network_options, network_settings
 from promus_cli.options import json_option, run_async, yes_option
 from promus_cli.secret_input import read_passphrase
@@ -65,7 +67,8 @@ async def import_(
             confirm(f"Mint on {network}, and send the new agent its gas money?", yes=yes)
         return agreed
 
-    config = await import_agent(
+    bring = partial(
+        import_agent,
         source.path,
         passphrase=read_passphrase() if source.kind == "archive" else None,
         name=name,
@@ -74,6 +77,7 @@ async def import_(
         consent=consent,
         progress=show_progress,
     )
+    config, _code = await with_recovery_if_needed(lambda code: bring(recovery_code=code), yes=yes)
     moved = f"{config.name!r} has a new token and is now the agent in use. The source is unchanged."
     reviewer.report(config, moved if network else "The agent is imported.", as_json)
 

@@ -33,7 +33,7 @@ def ledger_rows(ledger: Ledger, day: int) -> dict[bytes, Record | None]:
     """Each row with its transaction, or with None if it is a model's cost."""
     page = msgspec.json.decode(ledger.export_day(day), type=_Page)
     records = sorted(page.transactions, key=lambda record: record.at)
-    rows: dict[bytes, Record | None] = {msgspec.json.encode(each): each for each in records}
+    rows: dict[bytes, Record | None] = {_as_row(each): each for each in records}
     return rows | {msgspec.json.encode(cost): None for cost in page.model_costs}
 
 
@@ -55,6 +55,11 @@ def seen_rows(state: State, first_day: int) -> dict[int, list[bytes]]:
 def take_in_seen_rows(state: State, rows: Iterable[bytes]) -> None:
     keys = _decoded(rows, Decoder(tuple[str, str, float]))
     state.execute_many("INSERT OR IGNORE INTO event_keys VALUES (?, ?, ?)", keys)
+
+
+def _as_row(record: Record) -> bytes:
+    """In one order, so that every host writes a record alike."""
+    return msgspec.json.encode(record, order="sorted")
 
 
 def _is_plausible(record: Record) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, aclosing, closing
+from contextlib import AsyncExitStack, closing
 from pathlib import Path
 
 import attrs
@@ -16,13 +16,13 @@ from promus_core.config import Config
 from promus_core.devnet import open_chain
 from promus_core.errors import ConfigError, PromusError
 from promus_core.files import TEMPORARY_PREFIX
+from promus_core.history import verify_agent
 from promus_core.home import AgentFolder, devnet_folder, in_use_file
-from promus_core.identity import chain_status
+from promus_core.identity import chain_status, retired_wallet_keys
 from promus_core.locks import Locks
-from promus_core.plugins import Plugins
-from promus_core.runtime.lifecycle import inspect_agent
 from promus_core.snapshot import count_unsynced, disk_errors
 from promus_core.state import State
+from promus_core.wallet import address_of
 
 
 @attrs.frozen(kw_only=True)
@@ -116,26 +116,28 @@ async def _assess_chain(config: Config, losses: list[str], cautions: list[str]) 
     async with open_chain(config) as chain:
         with closing(State(config.folder.state_file)) as state:
             status = await chain_status(config, chain, state.host_id)
-        for file in config.folder.root.glob("keys-0x*.json"):
-            address = file.stem.removeprefix("keys-")
+        # Keys that were replaced here are lost with the folder, unless the keystore has them too.
+        published = retired_wallet_keys(config) if status.keys_current else []
+        earlier = {file.stem.removeprefix("keys-") for file in config.folder.root.glob("keys-0x*")}
+        for address in sorted(earlier - set(map(address_of, published))):
             if balance := await chain.balance(address):
                 holds = f"Its earlier wallet {address} holds {format_ether(balance)}"
-                losses.append(f"{holds}, and the key is in {file}.")
+                losses.append(f"{holds}, and only {config.folder.root} has the key.")
     balance = int(status.balance_wei)
     money = f"Its wallet holds {format_ether(balance)}" if balance else None
     if not status.keys_current:
         losses.append("Its token has other keys now, so this may be the only copy of its notes.")
         losses += [f"{money}: run `promus drain`."] if money else []
         return
-    slots = (await inspect_agent(config=config, raw=True)).slots
-    if missing := [slot.name for slot in slots if slot.problem]:
-        losses.append(f"The store lacks its {missing[0]} slot, so its only copy is here.")
-        losses.append("Run `promus verify`." if not money else f"{money}. Run `promus verify`.")
-    elif money:
+    drill = await verify_agent(config, repair=False)
+    if not drill.restorable:
+        losses.append("No store holds all of it, so its only copy is here: run `promus verify`.")
+        losses += [f"{money}."] if money else []
+        return
+    if money:
         cautions.append(f"{money}, which only a restore by {status.owner} can reach again.")
-    async with aclosing(Plugins(config).open_store(config)) as store:
-        if store.on_this_machine and not config.storage.replicas:
-            cautions.append(f"Its only other copy is on this machine, in {store.location}.")
+    if all(copy.on_this_machine for copy in drill.copies if copy.whole):
+        cautions.append("Its blocks, which stay, are stored only on this machine.")
     if status.active_here:
         cautions.append("This is its active host, so nothing will listen until another takes over.")
 

@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 SYNC_BEHIND = "core:sync behind"
 _SHORTEST_PAUSE_SECONDS = 1
+_REPLICA_SECONDS = 300
 _QUIET_ROUNDS = 3  # so that a process which answers one question loads no chain library
 
 
@@ -26,6 +27,22 @@ class AutoSync:
         self._settings = parts.config.sync
 
     async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep_synced())
+            if self._parts.config.storage.replicas:
+                tasks.create_task(self._keep_replicas_whole())
+
+    async def _keep_replicas_whole(self) -> None:
+        """A sync gives the replicas only a few seconds. Each raises its own notice if it lags."""
+        while True:
+            await self._parts.clock.sleep(_REPLICA_SECONDS)
+            try:
+                await continuity.replicate(self._parts)
+            except Exception as error:
+                if not isinstance(error, PromusError):
+                    logger.exception("Copying to the replicas failed")
+
+    async def _keep_synced(self) -> None:
         clock, setback = self._parts.clock, 0.0
         log_synced_at = clock.now()
         for rounds in itertools.count():

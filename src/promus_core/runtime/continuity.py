@@ -56,6 +56,10 @@ async def is_behind(parts: Parts) -> bool:
         return False  # nothing is at risk, so this is not worth a notice
 
 
+async def replicate(parts: Parts) -> None:
+    await (await _standing()).replicate(parts)
+
+
 async def while_active(parts: Parts, work: Callable[[], Awaitable[None]]) -> None:
     """Run `work` whenever this host is the active one, and cancel it whenever it is not."""
     if parts.config.identity is None:

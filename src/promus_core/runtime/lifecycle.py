@@ -17,14 +17,14 @@ from promus_core.clock import Clock
 from promus_core.config import Config, Identity, list_agents, read_toml_text
 from promus_core.config_file import edit_config
 from promus_core.errors import ConfigError
-from promus_core.files import write_atomically
+from promus_core.files import make_private_folder, write_atomically
 from promus_core.home import promus_home
 from promus_core.identity import Inspection
 from promus_core.locks import Locks
 from promus_core.memory import Memory
 from promus_core.plugins import Plugins, installed_plugins
 from promus_core.runtime.takeover import Consent, Decide, split_settings, take_over_if_possible
-from promus_core.snapshot import Progress
+from promus_core.snapshot import SLOTS, Progress
 from promus_core.state import State
 from promus_core.storage import backend_name
 from promus_core.wallet import OperatorWallet
@@ -148,6 +148,8 @@ async def restore_agent(
         with closing(State(config.folder.state_file)) as state:
             remember_active(state, False, 0)  # until the chain says otherwise
     config = _save(config, text, restored.identity)
+    for slot in SLOTS:  # an empty one is not in the snapshot
+        make_private_folder(config.folder.memory / slot)
     with Memory(config) as memory:
         await asyncio.to_thread(memory.refresh)
     given = {**(settings or {}), **({} if plugins is None else {"plugins": list(config.plugins)})}

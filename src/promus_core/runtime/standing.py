@@ -68,6 +68,13 @@ async def read_standing(parts: Parts) -> Standing:
 
 async def has_news_to_pull(parts: Parts) -> bool:
     """Whether another host has published something that this one can read."""
+    return await _syncer(parts).is_behind() and (await read_standing(parts)).holds_keys
+
+
+async def replicate(parts: Parts) -> None:
+    await _syncer(parts).replicate()
+
+
+def _syncer(parts: Parts) -> Syncer:
     require = parts.services.require
-    syncer = Syncer(parts.config, require(Chain), parts.body.wallet, require(BlockStore))
-    return await syncer.is_behind() and (await read_standing(parts)).holds_keys
+    return Syncer(parts.config, require(Chain), parts.body.wallet, require(BlockStore))
