@@ -8,6 +8,7 @@ from promus_core.chain import Chain
 from promus_core.devnet import open_chain
 from promus_core.errors import ChainError
 from promus_core.identity import ChainStatus, Syncer, SyncResult, chain_status, wallet_key
+from promus_core.inbox_key import InboxKey
 from promus_core.runtime.autosync import SYNC_BEHIND
 from promus_core.runtime.wiring import Parts
 from promus_core.snapshot import Progress
@@ -21,6 +22,7 @@ class Body:
         self._require = parts.services.require
         parts.services.add(Chain, lambda: open_chain(parts.config))
         parts.services.add(Wallet, self._open_wallet)
+        parts.services.add(InboxKey, partial(InboxKey, parts.config))
 
     @property
     def wallet(self) -> Wallet:
