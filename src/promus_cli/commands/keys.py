@@ -96,6 +96,11 @@ async def rotate(
     async def review(plan: Rotation) -> None:
         if plan.version < plan.newest:
             remark(f"Memory goes back from version {plan.newest} to version {plan.version}.")
+        if plan.seen < plan.version:
+            remark(
+                f"It keeps version {plan.version}, which this host has not seen. "
+                "If a thief may have written it, name an earlier one with --from."
+            )
         remark("The agent gets a new wallet address. Every other host stops until it is restored.")
         gas_money = format_ether(plan.gas_money_wei)
         confirm(f"Replace the keys of {plan.ref}, and send it {gas_money} for gas?", yes=yes)

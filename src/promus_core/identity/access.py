@@ -57,13 +57,15 @@ async def unlock(
         cached = None
     if cached and digest_of(cached.keystore) == token.keystore and recovery_code is None:
         return cached
-    keystore = (await store.get([token.keystore]))[token.keystore]
     if recovery_code is not None:
+        keystore = await _fetch(store, token)
         keys = _recovered(keystore, recovery_code, token)
     elif cached:
-        keys = cached.keys  # only the recipients have changed
+        keystore, keys = await _fetch(store, token), cached.keys  # only the recipients are new
     else:
         async with operator_or_default(config, chain, operator) as signer:
+            require_owner(token, signer)
+            keystore = await _fetch(store, token)
             keys = await _signed_for(keystore, signer, token)
     unlocked = HostKeys(
         chain_id=ref.chain_id,
@@ -110,6 +112,10 @@ def require_owner(token: Token, operator: OperatorWallet) -> None:
         )
 
 
+async def _fetch(store: CheckedStore, token: Token) -> bytes:
+    return (await store.get([token.keystore]))[token.keystore]
+
+
 def _recovered(keystore: bytes, code: str, token: Token) -> Keys:
     if keys := KEYSTORE.open(keystore, recovery_key(code)):
         return keys
@@ -119,7 +125,6 @@ def _recovered(keystore: bytes, code: str, token: Token) -> Keys:
 
 
 async def _signed_for(keystore: bytes, operator: OperatorWallet, token: Token) -> Keys:
-    require_owner(token, operator)
     ref, header = token.ref, KEYSTORE.header(keystore)
     if not header.public_key(UNLOCK):
         raise IdentityError(f"Only its recovery code unlocks {ref}. Give it with --recovery-code.")

@@ -15,6 +15,7 @@ from promus_core.identity.access import OpenStore, opened_store, operator_or_def
 from promus_core.identity.host_keys import HostKeys
 from promus_core.identity.keystore import Keys
 from promus_core.identity.recipients import Recipients
+from promus_core.identity.replication import with_replicas
 from promus_core.identity.tokens import Token, host_word, read_token
 from promus_core.state import State
 from promus_core.storage import CheckedStore, digest_of
@@ -77,7 +78,8 @@ async def open_errand(
         config = config.replace(network=chain.network.name)
         await read_token(chain, ref)  # a wrong reference is no reason to ask for a password
         async with (
-            opened_store(config, open_store) as store,
+            opened_store(config, open_store) as own,
+            with_replicas(config, own) as (store, _),
             operator_or_default(config, chain, operator) as signer,
         ):
             intent = await _next_intent(signer, ref)

@@ -38,12 +38,16 @@ class Recovery:
 
 @attrs.frozen(kw_only=True)
 class Rotation:
-    """`version` is the one whose memory is kept, of the `newest` that the token has."""
+    """`version` is the one whose memory is kept, of the `newest` that the token has.
+
+    `seen` is the last that this host synced, or 0. A thief may have published any after it.
+    """
 
     ref: str
     network: str
     version: int
     newest: int
+    seen: int
     gas_money_wei: int
 
 
@@ -99,12 +103,14 @@ async def rekey(
         old, heads, kept = await _starting_point(errand, version, recovery_code)
         await _require_readable(errand, old, heads, kept, progress)
         if review:
+            base = await asyncio.to_thread(Baseline.of, config.folder)
             await review(
                 Rotation(
                     ref=str(ref),
                     network=network.name,
                     version=kept,
                     newest=token.position.version,
+                    seen=base.position.version,
                     gas_money_wei=network.gas_money,
                 )
             )

@@ -1,5 +1,6 @@
 """The owner's care of an agent's keys. Importing this loads web3."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -8,17 +9,19 @@ import attrs
 
 from promus_core import identity
 from promus_core.approvals import Approver
-from promus_core.chain import Chain, Ref, parse_address
+from promus_core.chain import Chain, Ref, find_network, parse_address
 from promus_core.config import Config
 from promus_core.config_file import edit_config
 from promus_core.errors import ConfigError, IdentityError, PromusError
-from promus_core.identity import Recovery, Review, Rotation
+from promus_core.identity import Recovery, Review, Rotation, handover
 from promus_core.plugins import Plugins
 from promus_core.runtime.lifecycle import restore_agent
 from promus_core.runtime.transition import Caretaker, Swept, find_place
 from promus_core.snapshot import Progress
 from promus_core.state import State
 from promus_core.wallet import OperatorWallet, Sent
+
+logger = logging.getLogger(__name__)
 
 
 @attrs.frozen(kw_only=True)
@@ -41,7 +44,14 @@ async def add_recovery_code(
         review: Gets the code just before the transaction, and raises to stop it.
     """
     open_store = Plugins(config).open_store
-    return await identity.add_recovery(config, open_store, operator=operator, review=review)
+    recovery = await identity.add_recovery(config, open_store, operator=operator, review=review)
+    if config.storage.replicas:
+        async with Caretaker(config) as agent:
+            try:
+                await agent.sync()
+            except PromusError as error:
+                logger.warning("The replicas lack the new keystore until a sync. %s", error)
+    return recovery
 
 
 async def rotate_keys(
@@ -89,8 +99,9 @@ async def rotate_keys(
         progress=progress,
     )
     if is_here:
-        table = attrs.asdict(rekeyed.identity)
-        config = edit_config(config, lambda document: document.update({"identity": table}))
+        network = find_network(config, wanted.chain_id).name
+        saved = {"network": network, "identity": attrs.asdict(rekeyed.identity)}
+        config = edit_config(config, lambda document: document.update(saved))
     else:
         try:
             config = await restore_agent(
@@ -120,7 +131,9 @@ async def rotate_keys(
 
 async def sweep_old_wallets(config: Config, *, tokens: Iterable[str] = ()) -> Swept:
     """Move whatever has reached the agent's retired wallets to its present one."""
-    ref = _own_ref(config)
+    if config.identity is None:
+        raise ConfigError(f"{config.name!r} has no token. After a sale, `handover finish` sweeps.")
+    ref = config.identity.ref
     async with Caretaker(config) as agent:
         chain, host_id = agent.require(Chain), agent.require(State).host_id
         if not (await identity.chain_status(config, chain, host_id)).keys_current:
@@ -135,6 +148,8 @@ async def _sweep_retired(agent: Caretaker, tokens: Iterable[str]) -> Swept:
 
 def _own_ref(config: Config) -> Ref:
     if config.identity is None:
+        if config.folder.keys_file.exists():  # its sale was finished, but a token can come back
+            return handover.own_keys(config).ref
         raise ConfigError(
             f"The agent {config.name!r} has no token, so it has no keys. Name another."
         )

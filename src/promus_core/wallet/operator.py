@@ -28,7 +28,7 @@ from promus_core.wallet.terms import Quote
 
 _CHOICE = "PROMUS_OPERATOR_WALLET"
 _VARIABLES = {"key": "PROMUS_OPERATOR_KEY", "keystore": "PROMUS_OPERATOR_KEYSTORE"}
-_KINDS = (*_VARIABLES, "browser")
+_KINDS = (*_VARIABLES, "browser", "devnet")
 
 
 class OperatorWallet(Protocol):
@@ -81,7 +81,10 @@ async def open_operator(
 
 def _choose(network: Network) -> str:
     given = [kind for kind, variable in _VARIABLES.items() if _setting(variable)]
-    if chosen := _setting(_CHOICE).lower():
+    chosen, is_devnet = _setting(_CHOICE).lower(), network.chain_id == DEVNET.chain_id
+    if (chosen == "browser" and not network.rpc_url) or (chosen == "devnet" and not is_devnet):
+        chosen = ""  # a choice that is meant for other networks, and cannot work on this one
+    if chosen:
         if chosen not in _KINDS:
             raise ConfigError(f"{_CHOICE} names no kind of wallet. {suggestion(chosen, _KINDS)}")
         if chosen in _VARIABLES and chosen not in given:
@@ -92,12 +95,12 @@ def _choose(network: Network) -> str:
             f"Both {' and '.join(_VARIABLES.values())} are set. "
             f"Unset one, or set {_CHOICE} to key or keystore."
         )
-    if not given and network.chain_id != DEVNET.chain_id:
+    if not given and not is_devnet:
         raise ConfigError(
             f"There is no operator wallet for {network.name}. Set {_CHOICE}=browser, "
             "or PROMUS_OPERATOR_KEYSTORE to a keystore file, or PROMUS_OPERATOR_KEY to a key."
         )
-    return given[0] if given else "throwaway"
+    return given[0] if given else "devnet"
 
 
 async def _find_key(kind: str, config: Config, password: str | None) -> bytes:

@@ -67,7 +67,8 @@ async def staging(config: Config, ref: Ref) -> AsyncIterator[Config]:
     async with Locks(stage.home / "locks").hold(name):
         clear()  # of what a crash left
         try:
-            make_private_folder(root / "memory" / SLOT)
+            stage.folder.claim()
+            make_private_folder(stage.folder.memory / SLOT)
             yield stage
         finally:
             clear()

@@ -114,11 +114,6 @@ class BrowserOperator:
 
     def _details(self) -> dict[str, Any]:
         network = self._chain.network
-        if network.rpc_url is None:
-            raise WalletError(
-                "A browser wallet cannot reach the embedded devnet. "
-                "Run `promus devnet serve`, and set PROMUS_RPC_URL to its address."
-            )
         return {
             "chainName": network.name,
             "rpcUrls": [network.rpc_url],
