@@ -11,7 +11,7 @@ from pathlib import Path
 import attrs
 import pytest
 
-from promus_core import OPERATOR, Chain, Config, IdentityError, Runtime
+from promus_core import OPERATOR, Chain, Config, Guest, IdentityError, Runtime
 from promus_core.checkpoint import Keeper, News, Portable, read_checkpoint
 from promus_core.clock import DAY, Clock
 from promus_core.events import EventQueue, Terms
@@ -130,6 +130,23 @@ def test_a_payment_that_settles_days_later_is_carried_and_counted_once(hosts, cl
     assert b.ledger.transactions.spent("* ETH", 0) == 1
     b.keeper.write()
     assert not (b.folder.checkpoint / b.state.host_id / "ledger").exists()
+
+
+def test_a_guests_costs_travel_without_the_sessions_name_and_count_once(hosts, clock):
+    a, b = hosts
+
+    def spend(host, tokens):
+        cost = {"plugin": None, "model": "m", "tokens": tokens, "usd": Decimal(tokens)}
+        host.ledger.add_model_cost(Guest("ann"), "my illness", **cost)
+
+    spend(a, 5)
+    a.ledger.transactions.put(payment(clock.now(), principal="guest:ann", session="my illness"))
+    b.take_from(a)
+    spend(b, 3)
+    a.take_from(b)
+    b.take_from(a)
+    assert [host.ledger.model_spending_today(Guest("ann")).usd for host in hosts] == [8, 8]
+    assert b"illness" not in b"".join(files_under(b.folder.checkpoint).values())
 
 
 def test_forged_rows_add_nothing_to_an_allowance(hosts, clock):
