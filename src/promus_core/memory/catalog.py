@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +20,7 @@ from promus_core.memory.paths import INDEX_FILE, PARTITIONS, SKILLS, is_markdown
 from promus_core.memory.tables import Reading, Tables
 
 T = TypeVar("T")
+_Batch = dict[str, Reading | None]
 
 _FILE = "notes-1.db"  # a new number whenever the tables, the parser or the scan's rules change
 _SKIPPED = frozenset({SKILLS, *(f"{partition}/{INDEX_FILE}" for partition in PARTITIONS)})
@@ -147,19 +149,38 @@ class Catalog:
         self._next_scan = time.monotonic() + rest
 
     def _read(self, tables: Tables, paths: Sequence[str]) -> None:
-        """In batches, so that others can save meanwhile and memory stays small."""
+        """In batches, so that others can save meanwhile and memory stays small.
+
+        A thread reads the next batch while SQLite indexes the words of this one.
+        """
         self._drop_answers()
         pending = list(reversed(paths))
-        while pending:
-            # Files are read under the write lock, so an older reading never replaces a newer one.
-            with tables.transaction():
-                batch, readings, size = list[str](), [], 0
-                while pending and len(batch) < _BATCH_FILES and size < _BATCH_BYTES:
-                    batch.append(pending.pop())
-                    if reading := read_listed(batch[-1], f"{self.root}/{batch[-1]}"):
-                        readings.append(reading)
-                        size += reading.note.size if reading.note else 0
-                tables.replace(batch, readings)
+        ahead: Future[_Batch] | None = None
+        with ThreadPoolExecutor(1, thread_name_prefix="promus-notes") as reader:
+            while pending or ahead:
+                early = ahead.result() if ahead else None
+                # Readings are made or confirmed under the write lock, so none replaces a newer one.
+                with tables.transaction():
+                    batch = self._confirmed(early) if early else self._next_batch(pending)
+                    words = tables.replace(list(batch), list(filter(None, batch.values())))
+                    ahead = reader.submit(self._next_batch, pending) if pending else None
+                    tables.add_words(words)
+
+    def _next_batch(self, pending: list[str]) -> _Batch:
+        batch: _Batch = {}
+        size = 0
+        while pending and len(batch) < _BATCH_FILES and size < _BATCH_BYTES:
+            path = pending.pop()
+            batch[path] = reading = read_listed(path, f"{self.root}/{path}")
+            size += reading.note.size if reading and reading.note else 0
+        return batch
+
+    def _confirmed(self, batch: _Batch) -> _Batch:
+        for path, reading in batch.items():
+            file = f"{self.root}/{path}"
+            if reading is None or reading.stamp != _stamp_of(file):
+                batch[path] = read_listed(path, file)
+        return batch
 
     def _publish(self, tables: Tables, partitions: Sequence[str]) -> None:
         for partition in partitions:
@@ -207,9 +228,7 @@ def note_stamps(folder: str, partition: str) -> dict[str, int]:
 
 def read_listed(path: str, file: str) -> Reading | None:
     """Read a file that a scan found, whatever its name and content. None if it is gone."""
-    try:
-        stamp = disk.stamp(os.lstat(file))
-    except OSError:
+    if (stamp := _stamp_of(file)) is None:
         return None
     try:
         if not is_markdown(path):
@@ -222,6 +241,13 @@ def read_listed(path: str, file: str) -> Reading | None:
     except NoteError as error:
         return Reading(path, stamp, None, Problem(path, 1, str(error).removesuffix(".")))
     return Reading(path, stamp, note, note.warning) if note else None
+
+
+def _stamp_of(file: str) -> int | None:
+    try:
+        return disk.stamp(os.lstat(file))
+    except OSError:
+        return None
 
 
 def _inode(file: str) -> int:

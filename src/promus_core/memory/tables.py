@@ -67,8 +67,11 @@ class Tables(Database):
         sql = "SELECT path FROM files WHERE key = ? ORDER BY path"
         return [os.fsdecode(row[0]) for row in self.execute(sql, (os.fsencode(path_key(path)),))]
 
-    def replace(self, paths: Sequence[str], readings: Sequence[Reading]) -> None:
-        """Drop what is known of `paths`, and record `readings`. Call it in a transaction."""
+    def replace(self, paths: Sequence[str], readings: Sequence[Reading]) -> dict[str, list[object]]:
+        """Drop what is known of `paths`, and record `readings`.
+
+        Pass the result to `add_words`, in the same transaction.
+        """
         sql = f"SELECT id FROM files WHERE path IN ({','.join('?' * len(paths))}) ORDER BY id"
         old = self.execute(sql, [os.fsencode(path) for path in paths])
         for table in ("files", "problems", "notes"):
@@ -92,11 +95,16 @@ class Tables(Database):
             [(n, partition_of(note.path), *_row(note)) for n, note in notes]
             + [(n, SHARED, *_row(note)) for n, note in shared],
         )
-        for table, members in (("words", notes), ("shared_words", shared)):
-            self.execute_many(
-                f"INSERT INTO {table} (rowid, heading, body) VALUES (?, ?, ?)",
-                ((number, *_words(note)) for number, note in members),
-            )
+        return {
+            table: [value for number, note in members for value in (number, *_words(note))]
+            for table, members in (("words", notes), ("shared_words", shared))
+        }
+
+    def add_words(self, words: dict[str, list[object]]) -> None:
+        """One statement a table, so that other threads run for the whole of it."""
+        for table, values in words.items():
+            if rows := ",".join(["(?, ?, ?)"] * (len(values) // 3)):
+                self.execute(f"INSERT INTO {table} (rowid, heading, body) VALUES {rows}", values)
 
     def notes(self, shelf: str, limit: int = -1) -> list[NoteInfo]:
         """The most useful first: pinned notes, then the latest."""
