@@ -1,24 +1,14 @@
 """The top-level command. It imports a subcommand only to run it, so that `--help` is instant."""
 
-import gc
 import importlib
 import keyword
-from types import ModuleType
 from typing import Any, cast
 
 import click
 
 from promus_cli.catalog import COMMANDS
-
-
-def _load(module: str) -> ModuleType:
-    """Import with the collector paused: it would scan the libraries' objects again and again."""
-    gc.disable()
-    try:
-        return importlib.import_module(f"promus_cli.{module}")
-    finally:
-        gc.freeze()
-        gc.enable()
+from promus_cli.deferred import defer_anthropic
+from promus_cli.loading import load
 
 
 class _Promus(click.Group):
@@ -26,11 +16,11 @@ class _Promus(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        _load("environment").prepare()
+        load("environment").prepare()
         if cmd_name in COMMANDS:
             name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
-            return cast(click.Command, getattr(_load(f"commands.{name}"), name))
-        return cast(click.Command, _load("plugin_commands").find(cmd_name))
+            return cast(click.Command, getattr(load(f"commands.{name}"), name))
+        return cast(click.Command, load("plugin_commands").find(cmd_name))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -40,7 +30,7 @@ class _Promus(click.Group):
         try:
             return super().invoke(ctx)
         except Exception as error:
-            _load("failures").report_if_expected(error)
+            load("failures").report_if_expected(error)
             raise
 
 
@@ -75,4 +65,5 @@ def promus(ctx: click.Context) -> None:
 
 
 def main() -> None:
+    defer_anthropic()
     promus(prog_name="promus")

@@ -1,6 +1,7 @@
 """What every command needs before it runs."""
 
 import logging
+import os
 from pathlib import Path
 
 import dotenv
@@ -10,6 +11,8 @@ from promus_core import ConfigError
 from promus_core.files import make_private_folder
 from promus_core.home import promus_home
 from promus_core.redaction import redact
+
+_from_file: dict[str, str] = {}
 
 
 class _OneLine(logging.Formatter):
@@ -25,11 +28,31 @@ def prepare() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLine())
     logging.basicConfig(handlers=[handler])
-    path = env_file()
+    _from_file.clear()
+    read_env_file()
+
+
+def read_env_file() -> None:
+    """Take in the file's variables, also again after an edit. The process's own come first."""
+    stored, own = stored_variables(), own_variables()
+    for name in os.environ.keys() - own.keys() - stored.keys():
+        del os.environ[name]
+    _from_file.clear()
+    _from_file.update({name: value for name, value in stored.items() if name not in own})
+    os.environ.update(_from_file)
+
+
+def own_variables() -> dict[str, str]:
+    """The environment without what the file added."""
+    return {name: value for name, value in os.environ.items() if _from_file.get(name) != value}
+
+
+def stored_variables() -> dict[str, str]:
     try:
-        dotenv.load_dotenv(path, interpolate=False, encoding="utf-8-sig")
+        values = dotenv.dotenv_values(env_file(), interpolate=False, encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise ConfigError(f"{env_file()} is not UTF-8 text. Save it as UTF-8.") from error
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def env_file() -> Path:
@@ -37,7 +60,7 @@ def env_file() -> Path:
 
 
 def is_stored(variable: str) -> bool:
-    return bool(dotenv.dotenv_values(env_file(), encoding="utf-8-sig").get(variable))
+    return bool(stored_variables().get(variable))
 
 
 def store_secret(variable: str, value: str) -> None:

@@ -7,15 +7,18 @@ import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import attrs
 import msgspec
 
-from promus_core.activity import ActivityLog
-from promus_core.clock import Clock
+from promus_core.errors import PromusError
 from promus_core.principals import OPERATOR, Principal, parse_principal
-from promus_core.state import State
+
+if TYPE_CHECKING:  # a gateway's client reads requests, and has no database
+    from promus_core.activity import ActivityLog
+    from promus_core.clock import Clock
+    from promus_core.state import State
 
 logger = logging.getLogger(__name__)
 
@@ -88,6 +91,10 @@ _stand_in: ContextVar["tuple[Approvals, Approver | None] | None"] = ContextVar(
 )
 
 
+class Unasked(PromusError):
+    """Raised by an approver that cannot get an answer. The message is the verdict's reason."""
+
+
 @attrs.frozen
 class Verdict:
     allowed: bool
@@ -108,9 +115,9 @@ class Approvals:
 
     def __init__(
         self,
-        state: State,
-        log: ActivityLog,
-        clock: Clock,
+        state: "State",
+        log: "ActivityLog",
+        clock: "Clock",
         approver: Approver | None,
         expiry_seconds: float,
     ) -> None:
@@ -183,6 +190,8 @@ class Approvals:
         try:
             async with asyncio.timeout(self._expiry_seconds) as deadline:
                 answer = await approver(request)
+        except Unasked as error:
+            return Verdict(False, str(error))
         except Exception:
             if deadline.expired():
                 return expired

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import attrs
 import msgspec
 
-from promus_core.approvals import ApprovalRequest, Decision
+from promus_core.approvals import ApprovalRequest, Decision, Unasked
 from promus_core.clock import DAY, Clock
 from promus_core.config import Config
 from promus_core.locks import Locks
@@ -47,6 +47,9 @@ class PendingApproval:
         """Sixteen hex digits that name this one call, and never another."""
         return self.request.id
 
+    def as_plain(self) -> dict[str, Any]:
+        return {**self.request.as_plain(), "asked": self.asked, "expires": self.expires}
+
 
 class ApprovalDesk:
     """Whoever can call `settle` speaks for the operator, so check who is asking first."""
@@ -58,6 +61,7 @@ class ApprovalDesk:
         self._locks = locks
         self._clock = clock
         self._wakers: dict[str, Callable[[], object]] = {}
+        self._leaving = False
         self.on_change: Callable[[], object] = lambda: None
 
     async def wait(
@@ -73,7 +77,9 @@ class ApprovalDesk:
                     show(request)
                 while (answer := self._answer(request.id)) is None:
                     if self._clock.now() >= expires:
-                        return False
+                        raise Unasked("the operator did not answer in time")
+                    if self._leaving:
+                        raise Unasked("the agent had to restart before the operator answered")
                     with suppress(TimeoutError):
                         async with asyncio.timeout(_POLL_SECONDS):
                             await settled.wait()
@@ -115,6 +121,10 @@ class ApprovalDesk:
         sql = "SELECT outcome FROM desk WHERE id = ?"
         outcome: Outcome | None = self._state.value(sql, (request_id,))
         return outcome
+
+    def withdraw_all(self) -> None:
+        """This process is stopping, so its requests wait no longer."""
+        self._leaving = True
 
     def forget(self, principal: Principal) -> None:
         self._state.execute("DELETE FROM desk WHERE principal = ?", (principal.key,))

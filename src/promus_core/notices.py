@@ -1,13 +1,19 @@
 """Things that the operator should know, each told once for as long as it holds."""
 
+import logging
 import os
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import attrs
 
-from promus_core.clock import Clock
 from promus_core.redaction import redact
-from promus_core.state import State
+
+if TYPE_CHECKING:  # every command imports `Notice`, and most need no database
+    from promus_core.clock import Clock
+    from promus_core.state import State
+
+logger = logging.getLogger(__name__)
 
 MAX_MESSAGE_LENGTH = 2000
 
@@ -33,7 +39,7 @@ class Notice:
 class Notices:
     """Safe to use from any thread. `on_new` runs on the thread that raised the notice."""
 
-    def __init__(self, state: State, clock: Clock) -> None:
+    def __init__(self, state: "State", clock: "Clock") -> None:
         state.migrate("notices", _SCHEMA)
         self._state = state
         self._clock = clock
@@ -44,6 +50,7 @@ class Notices:
         sql = "INSERT OR IGNORE INTO notices VALUES (?, ?, ?, 0) RETURNING 1"
         row = (condition, redact(message)[:MAX_MESSAGE_LENGTH], self._clock.now())
         if self._state.value(sql, row):
+            logger.info("Notice: %s", row[1])
             self.on_new()
 
     def notify_once(self, message: str) -> None:

@@ -49,6 +49,10 @@ class PairingRequest:
     label: str
     expires: float
 
+    @property
+    def name(self) -> str:
+        return f"{self.channel}:{self.identity}"
+
 
 @attrs.frozen
 class Paired:

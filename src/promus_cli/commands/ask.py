@@ -1,51 +1,43 @@
 import sys
+from collections import deque
+from contextlib import closing
+from typing import Any
 
 import click
 
 from promus_cli.conversation import (
-    approvals_option,
-    open_agent,
+    Conversation,
+    conversation_options,
     session_option,
     show_turn,
     warn_if_truncated,
 )
 from promus_cli.options import json_option, never_asks
 from promus_cli.terminal import print_json, read_piped_text, say
-from promus_core.config import ApprovalMode
 
 
 @click.command()
 @click.argument("text", nargs=-1)
 @session_option
-@approvals_option
+@conversation_options
 @json_option
 @never_asks
-def ask(
-    text: tuple[str, ...], session: str | None, approvals: ApprovalMode | None, as_json: bool
-) -> None:
-    """Ask the agent one thing. Piped input is added after TEXT.
+def ask(text: tuple[str, ...], session: str | None, as_json: bool, **options: Any) -> None:
+    """Ask the agent one thing, through its gateway if that runs. Piped input is added after TEXT.
 
     A call that needs approval is put to you at the terminal, and refused if there is none.
     """
     prompt = "\n\n".join(filter(str.strip, (" ".join(text), read_piped_text())))
     if not prompt:
         raise click.UsageError("Give the question as TEXT, or pipe it in.")
-    with open_agent(approvals) as agent:
+    with closing(Conversation(**options)) as agent, closing(agent.turn(prompt, session)) as turn:
         if sys.stdout.isatty() and not as_json:
-            with agent.stream(prompt, session=session) as events:
-                show_turn(events)
+            show_turn(turn)
             return
         # Not streamed, since a pipe cannot take back the text of an attempt that failed.
-        reply = agent.ask(prompt, session=session)
+        [reply] = deque(turn, maxlen=1)
         if as_json:
-            print_json(
-                {
-                    "text": reply.text,
-                    "session": reply.session,
-                    "usage": reply.usage,
-                    "truncated": reply.truncated,
-                }
-            )
+            print_json({key: value for key, value in reply.items() if key != "type"})
         else:
-            say(reply.text)
+            say(reply["text"])
             warn_if_truncated(reply)

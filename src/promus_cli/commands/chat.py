@@ -1,29 +1,30 @@
 import readline  # noqa: F401  (importing it gives input() line editing and history)
 import secrets
+from contextlib import closing
+from typing import Any
 
 import click
 
-from promus_cli.conversation import approvals_option, open_agent, session_option, show_turn
+from promus_cli.conversation import Conversation, conversation_options, session_option, show_turn
 from promus_cli.options import never_asks
 from promus_cli.terminal import is_interactive, remark
 from promus_core import PromusError
-from promus_core.config import ApprovalMode
 
 
 @click.command()
 @session_option
-@approvals_option
+@conversation_options
 @never_asks
-def chat(session: str | None, approvals: ApprovalMode | None) -> None:
-    """Talk with the agent. Ctrl-C stops a turn, and Ctrl-D leaves."""
+def chat(session: str | None, **options: Any) -> None:
+    """Talk with the agent, through any gateway. Ctrl-C stops a turn; Ctrl-D leaves."""
     session = session or secrets.token_hex(6)
-    with open_agent(approvals) as agent:
+    with closing(Conversation(**options)) as agent:
         while (line := _next_line()) is not None:
             if not line.strip():
                 continue
             try:
-                with agent.stream(line, session=session) as events:
-                    show_turn(events)
+                with closing(agent.turn(line, session)) as turn:
+                    show_turn(turn)
             except KeyboardInterrupt:
                 remark("\n[stopped]")
             except PromusError as error:

@@ -24,7 +24,15 @@ from promus_core.origin import Origin, current_origin
 from promus_core.principals import Operator
 from promus_core.runtime.wiring import Parts
 from promus_core.tools import Image
-from promus_core.turn import DailyLimitError, Event, PausedError, Reply, TurnFinished, TurnRequest
+from promus_core.turn import (
+    DailyLimitError,
+    Event,
+    PausedError,
+    Reply,
+    TurnFinished,
+    TurnRequest,
+    apology,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -117,7 +125,7 @@ class Answerer:
             if isinstance(outcome, Exception) and isinstance(listener, Failing):
                 await listener.failed(ctx, event, outcome)
             elif outcome and isinstance(listener, Replying):
-                text = outcome if isinstance(outcome, str) else _apology(outcome, event)
+                text = outcome if isinstance(outcome, str) else apology(outcome, event.principal)
                 await listener.reply(ctx, event, text)
         except Undeliverable as error:
             logger.warning("%s dropped a reply: %s", event.listener, error)
@@ -155,6 +163,7 @@ def _request(event: Incoming, plugin: str) -> TurnRequest:
         max_usd=event.terms.max_usd,
         tools=event.terms.tools,
         plugin=plugin,
+        patient=event.terms.patient,
         key=f"event {event.id}",
     )
 
@@ -165,14 +174,6 @@ def _is_worth_waiting(error: Exception, event: Incoming) -> bool:
     if isinstance(error, BrainUnavailable):
         return event.terms.patient
     return isinstance(error, PausedError | StorageError)
-
-
-def _apology(error: Exception, event: Incoming) -> str:
-    if isinstance(error, PromusError) and isinstance(event.principal, Operator):
-        return str(error)
-    if isinstance(error, DailyLimitError) and not error.whole_agent:
-        return "You have reached today's limit. Please write again tomorrow."
-    return "Sorry, I could not answer that."
 
 
 @asynccontextmanager

@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 from promus_core.activity import ActivityLog
 from promus_core.approvals import Approvals, Approver
 from promus_core.brain import Brain
+from promus_core.checks import Finding
 from promus_core.clock import Clock
 from promus_core.config import Config
-from promus_core.errors import ConfigError, PromusError
+from promus_core.desk import ApprovalDesk
+from promus_core.errors import ConfigError
 from promus_core.memory import Memory, Skills
 from promus_core.principals import Operator, Principal
 from promus_core.runtime import continuity
@@ -28,6 +30,7 @@ from promus_core.turn import (
     OutputFormat,
     Reply,
     Sessions,
+    StoppedError,
     TurnOptions,
     TurnRequest,
     TurnStream,
@@ -137,6 +140,19 @@ class Runtime:
         """Why each plugin that failed to load was left out."""
         return self._parts.plugins.problems
 
+    @property
+    def is_serving(self) -> bool:
+        """Whether the listeners run here. They do not while another process or host has them."""
+        return self._server is not None and self._server.is_running
+
+    def plugin_checks(self) -> dict[str, Callable[[], Awaitable[Finding]]]:
+        """The plugins' checks for `promus doctor`, each ready to be awaited."""
+        return {
+            f"{name}: {title}": partial(check, self._parts.contexts[name])
+            for name, plugin in self._parts.plugins.loaded.items()
+            for title, check in plugin.checks.checks.items()
+        }
+
     def require(self, service: Callable[..., T]) -> T:
         """A service of the core or of a plugin, as `ctx.require` gives it."""
         return self._parts.services.require(service)
@@ -171,6 +187,8 @@ class Runtime:
             images: Pictures that go with the text.
             max_usd: Once the turn has cost this much, the model is not called again.
             tools: Patterns of names that narrow the principal's tools for this turn.
+            key: Asking again in the same session with the same key resumes the turn, or
+                repeats its answer.
         """
         return await self.run(self._request(text, output, options))
 
@@ -193,13 +211,21 @@ class Runtime:
         One process does this for an agent. Another that calls it waits, and takes over.
         """
         serving = self._spawn(self._serve(self._parts))
-        with suppress(_Stopped):
+        with suppress(StoppedError):
             await _outcome(serving)
 
-    async def drain(self) -> None:
-        """Start no more of the listeners' turns, and wait for those under way."""
+    async def drain(self, *, at_once: bool = False) -> None:
+        """Prepare to close: start no queued message, and wait for the turns under way.
+
+        With `at_once`, each pauses before its next step, to be resumed by its key.
+        """
+        self.require(ApprovalDesk).withdraw_all()
+        if at_once:
+            self._parts.engine.halt.set()
         if self._server is not None:
             await self._server.drain()
+        while turns := [task for task, principal in self._tasks.items() if principal]:
+            await asyncio.wait(turns)
 
     async def sync(
         self, *, discard_local: bool = False, progress: Progress | None = None
@@ -275,10 +301,6 @@ class Runtime:
         await _stop(list(self._tasks))
 
 
-class _Stopped(PromusError):
-    pass
-
-
 async def _outcome(task: "asyncio.Task[T]") -> T:
     """Await a task, without passing its cancellation off as the caller's own."""
     try:
@@ -287,7 +309,7 @@ async def _outcome(task: "asyncio.Task[T]") -> T:
         caller = asyncio.current_task()
         if caller and caller.cancelling():
             raise
-        raise _Stopped("The turn was stopped before it finished.") from None
+        raise StoppedError from None
 
 
 async def _stop(tasks: list["asyncio.Task[Any]"]) -> None:

@@ -37,6 +37,7 @@ class Server:
         self._answerer = Answerer(parts, run_turn)
         self._lanes: dict[Lane, asyncio.Task[None]] = {}
         self._answering: dict[Lane, int] = {}
+        self.is_running = False
 
     def channels(self) -> list[Channel]:
         return [
@@ -77,6 +78,7 @@ class Server:
 
         self._queue.on_change = wake
         tasks.create_task(_persist(partial(self._look_for_lanes, wake)))
+        self.is_running = True
         try:
             while True:
                 if (lane := await woken.get()) not in self._lanes:
@@ -86,6 +88,7 @@ class Server:
                     del self._answering[lane]
                     self._lanes[lane].cancel()
         finally:
+            self.is_running = False
             self._queue.on_change = lambda _lane: None
 
     async def _look_for_lanes(self, wake: Callable[[Lane], None]) -> None:

@@ -70,7 +70,7 @@ class Parts:
 
         self.services = Services(self._add_core_service)
         exits.push_async_callback(self.services.aclose)
-        self.contexts = self._offer_services()
+        self.contexts = self._offer_services(brain)
         self.engine = Engine(
             config=config,
             state=self.state,
@@ -80,7 +80,7 @@ class Parts:
             runner=ToolRunner(Gate(self.approvals), self.log, self.contexts, self.services),
             ledger=self.ledger,
             log=self.log,
-            brain=partial(self.services.require, Brain) if brain is None else lambda: brain,
+            brain=partial(self.services.require, Brain),
             recover=self.ledger.describe_call,
             pause=self.pause,
             notices=self.notices,
@@ -108,7 +108,7 @@ class Parts:
         registries = [*(plugin.tools for plugin in self.plugins.loaded.values()), hosts]
         return Toolbox(self.config, [tool for registry in registries for tool in registry.tools])
 
-    def _offer_services(self) -> dict[str, PluginContext]:
+    def _offer_services(self, brain: Brain | None) -> dict[str, PluginContext]:
         self.services.lend(self.clock, as_type=Clock)
         for part in (self.state, self.log, self.memory, self.skills, self.sessions):
             self.services.lend(part)
@@ -119,7 +119,10 @@ class Parts:
         )
         self.services.add(Pairing, partial(Pairing, self.state, self.log, self.clock))
         self.services.add(Health, partial(Health, self.state, self.notices, self.clock))
-        self.services.add(Brain, partial(self.plugins.open_brain, self.config))
+        if brain is None:
+            self.services.add(Brain, partial(self.plugins.open_brain, self.config))
+        else:
+            self.services.lend(brain, as_type=Brain)
         self.services.add(BlockStore, partial(self.plugins.open_store, self.config))
         contexts = {HOST: PluginContext(self.config, HOST, None, self.services)}
         for plugin in self.plugins.loaded.values():

@@ -1,7 +1,7 @@
 """Sessions, the turn loop, and compaction."""
 
-from promus_core.turn.budget import DailyLimitError, PausedError
 from promus_core.turn.engine import Engine
+from promus_core.turn.errors import DailyLimitError, PausedError, StoppedError, apology
 from promus_core.turn.events import (
     Compacted,
     Event,
@@ -31,6 +31,7 @@ __all__ = [
     "SessionHit",
     "SessionInfo",
     "Sessions",
+    "StoppedError",
     "ToolFinished",
     "ToolStarted",
     "TranscriptLine",
@@ -38,6 +39,7 @@ __all__ = [
     "TurnOptions",
     "TurnRequest",
     "TurnStream",
+    "apology",
     "register_own_tools",
     "result_text",
 ]

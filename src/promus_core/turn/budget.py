@@ -1,5 +1,6 @@
 """Step, token and cost limits. They are checked before each model call."""
 
+import asyncio
 from decimal import Decimal
 
 from promus_core.brain import Usage
@@ -11,21 +12,10 @@ from promus_core.notices import Notices
 from promus_core.pause import Pause
 from promus_core.principals import Operator, Principal
 from promus_core.state import State
+from promus_core.turn.errors import DailyLimitError, PausedError
 from promus_core.turn.request import TurnRequest
 
 BUDGET_SPENT = "core:budget spent"
-
-
-class DailyLimitError(LimitError):
-    """A limit that midnight UTC lifts. `whole_agent` tells the agent's from a principal's."""
-
-    def __init__(self, message: str, *, whole_agent: bool) -> None:
-        super().__init__(message)
-        self.whole_agent = whole_agent
-
-
-class PausedError(LimitError):
-    """The operator has paused unattended turns."""
 
 
 class Budget:
@@ -39,7 +29,9 @@ class Budget:
         pause: Pause,
         notices: Notices,
         request: TurnRequest,
+        halt: asyncio.Event,
     ) -> None:
+        self._halt = halt
         self._ledger = ledger
         self._pause = pause
         self._notices = notices
@@ -58,7 +50,7 @@ class Budget:
 
     @property
     def is_paused(self) -> bool:
-        return self._plugin is not None and self._pause.is_on
+        return self._halt.is_set() or (self._plugin is not None and self._pause.is_on)
 
     def check(self) -> None:
         if self.is_paused:

@@ -1,5 +1,6 @@
 """Starts turns: in order within a session, also across processes, and concurrent otherwise."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Any
 
@@ -38,11 +39,15 @@ class Engine:
     log: ActivityLog
     brain: Callable[[], Brain]
     recover: Callable[[str], str | None]
+    halt: asyncio.Event = attrs.field(factory=asyncio.Event)
+    """Once it is set, every turn pauses before its next model call or tool call."""
 
     async def run(self, request: TurnRequest, emit: Callable[[Event], None]) -> Reply[Any]:
         principal, name = request.principal, request.session
         caller = self._caller(request)
-        budget = Budget(self.config, self.state, self.ledger, self.pause, self.notices, request)
+        budget = Budget(
+            self.config, self.state, self.ledger, self.pause, self.notices, request, self.halt
+        )
         brain = self.brain()
         outcome = "cancelled"
         try:

@@ -9,6 +9,7 @@ from promus_core.shapes import ShapeError
 from promus_core.state import State
 from promus_core.turn.budget import Budget
 from promus_core.turn.calls import CallBatch
+from promus_core.turn.errors import PausedError
 from promus_core.turn.events import Event, Reply
 from promus_core.turn.messages import Kind, Message, blocks_of, text_of
 from promus_core.turn.output import MAX_CORRECTIONS, OutputFormat
@@ -50,8 +51,10 @@ class Turn:
 
         try:
             return await self._converse(request.output)
+        except PausedError:
+            raise
         except (BrainUnavailable, LimitError):
-            if key is None and session.length == start + 1:
+            if not request.patient and session.length == start + 1:
                 session.withdraw(start)  # so that asking again does not ask twice
             raise
         except BrainError:
@@ -106,7 +109,7 @@ class Turn:
         """The answer of the turn that began at `start`, or None if that turn can go on."""
         entries = self._session.entries(start)
         if not entries or entries[0].seq != start:
-            raise BrainError("The model did not accept this message. Rephrase it.")
+            raise BrainError("This message has failed before. Send it again, or rephrase it.")
         for entry in entries[1:]:
             if entry.kind is Kind.ANSWER:
                 return text_of(entry.body)

@@ -64,6 +64,7 @@ class TurnOptions(TypedDict, total=False):
     images: Iterable[Image]
     max_usd: Decimal | str | None
     tools: Iterable[str] | None
+    key: str | None
 
 
 @attrs.frozen(kw_only=True)
@@ -88,6 +89,8 @@ class TurnRequest:
     """The plugin whose listener began the turn, which makes it unattended."""
     key: str | None = None
     """Makes the turn resumable: asking again with the same key continues it."""
+    patient: bool = False
+    """It will be resumed after an outage, so its message stays in the session meanwhile."""
 
     def __attrs_post_init__(self) -> None:
         if not (self.images or self._has_words):

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Self
 
-from promus_core.errors import ConfigError, PromusError
+from promus_core.errors import ConfigError
+from promus_core.turn.errors import StoppedError
 from promus_core.turn.events import Event, Reply, TurnFinished
 
 
@@ -46,7 +47,7 @@ class TurnStream:
             raise StopAsyncIteration
         self._exhausted = True
         if self._task.cancelled():
-            raise PromusError("The turn was stopped before it finished.")
+            raise StoppedError
         return TurnFinished(self._task.result())
 
     def _push(self, event: Event) -> None:
