@@ -19,6 +19,7 @@ from promus_core import (
 from promus_core.clock import DAY
 from promus_core.desk import ApprovalDesk
 from promus_core.events import EventQueue, Health, Undeliverable
+from promus_core.notices import Notices
 from promus_core.testing import ScriptedBrain, call
 
 ANN = Guest("ann")
@@ -435,3 +436,38 @@ async def test_draining_finishes_the_turn_under_way_and_keeps_the_rest(make_agen
         await asyncio.sleep(0.01)
     assert (box.replies, len(brain.requests)) == ([(0, "done")], 1)
     assert agent.require(EventQueue).count() == 1
+
+
+async def test_a_stopped_request_is_not_taken_for_part_of_the_next(make_agent, clock):
+    box, brain = Mailbox((ANN, "wipe it")), ScriptedBrain(BrainUnavailable("Down."), "ok")
+    async with listening(await make_agent(plugins=[box], brain=brain), box, clock) as ctx:
+        await clock.run_until(lambda: brain.requests)
+        ctx.stop(ANN)
+        box.mail.append((ANN, "hi"))
+        await clock.run_until(lambda: box.replies)
+    assert "Do not take it up again" in brain.requests[1].messages[1]["content"][0]["text"]
+
+
+async def test_another_process_leaves_notices_to_the_operators_channel(make_agent, clock):
+    class Pager(Mailbox):
+        async def alert(self, ctx, notice):
+            self.replies.append(notice.message)
+
+    pager, script = Pager(), Inbox()
+    agent = await make_agent(plugins=[pager])
+    async with listening(agent, pager, clock):
+        (await make_agent(notify=script)).require(Notices).notify("gas", "Gas is low.")
+        await asyncio.sleep(0.02)
+        agent.require(Notices).notify("sync", "Sync is behind.")
+        await clock.run_until(lambda: len(pager.replies) == 2)
+    assert (pager.replies, script) == (["Gas is low.", "Sync is behind."], [])
+
+
+async def test_a_laptops_sleep_is_no_outage_but_lasting_silence_is(make_agent, clock):
+    box, inbox = Mailbox(), Inbox()
+    box.quiet_seconds = 100
+    async with listening(await make_agent(plugins=[box], notify=inbox), box, clock):
+        clock.advance(DAY)
+        await asyncio.sleep(0.02)
+        assert inbox == []
+        await clock.run_until(lambda: inbox, step=60)

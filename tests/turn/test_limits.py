@@ -34,7 +34,7 @@ async def test_a_stopped_turn_can_be_continued(make_agent):
     with pytest.raises(LimitError):
         await agent.ask("go", session="s")
     assert (await agent.ask("go on", session="s")).text == "finished"
-    assert len(brain.requests[1].messages) == 4
+    assert len(brain.requests[1].messages) == 5
 
 
 @pytest.mark.parametrize("limit", [{"usd_per_day": "0.10"}, {"tokens_per_day": 100}])

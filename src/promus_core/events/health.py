@@ -36,6 +36,7 @@ class Health:
         self._store = state.store("listener health")
         self._notices = notices
         self._clock = clock
+        self._silent: set[str] = set()
 
     def listeners(self) -> list[ListenerHealth]:
         """The listeners of the process that serves the agent, or that served it last."""
@@ -79,8 +80,16 @@ class Health:
 
     def review(self) -> None:
         """Raise a notice for each listener that has been failing or silent for too long."""
+        was_silent, self._silent = self._silent, set()
         for health in self.listeners():
-            if health.failing_since and self._clock.now() - health.failing_since >= GRACE_SECONDS:
+            if health.failing_since is None:
+                continue
+            if self._get(health.listener).healthy:
+                # After a laptop's sleep every listener seems silent, so each gets another round.
+                self._silent.add(health.listener)
+                if health.listener in was_silent:
+                    self._announce(health)
+            elif self._clock.now() - health.failing_since >= GRACE_SECONDS:
                 self._announce(health)
 
     def _judge(self, health: ListenerHealth) -> ListenerHealth:

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import TypeAlias
 
-from promus_core.locks import Locks
-from promus_core.notices import Notice, Notices
+from promus_core.errors import StorageError
+from promus_core.notices import Notice
+from promus_core.presence import is_held
+from promus_core.runtime.wiring import Parts
 
 logger = logging.getLogger(__name__)
 
@@ -18,33 +20,52 @@ _CHANNEL_SECONDS = 30
 
 
 class NoticeRelay:
-    """A notice waits on disk until some channel has taken it."""
+    """A notice waits on disk until some channel has taken it.
 
-    def __init__(self, notices: Notices, locks: Locks) -> None:
-        self._notices = notices
-        self._locks = locks
+    While any process has listeners that carry notices, the others leave the notices to it.
+    Otherwise a script's unread stderr could take what was meant for the operator's phone.
+    """
+
+    def __init__(self, parts: Parts, own: Channel | None) -> None:
+        self._notices = parts.notices
+        self._locks = parts.locks
+        self._carrier = parts.config.folder.locks / "alerts"
         self._news = asyncio.Event()
-        self.channels: list[Channel] = []
+        self._own = [] if own is None else [own]
+        self._listeners: list[Channel] = []
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
-        self._notices.on_new = lambda: loop.call_soon_threadsafe(self.wake)
+        self._notices.on_new = lambda: loop.call_soon_threadsafe(self._news.set)
         while True:
             self._news.clear()
-            await self.flush()
+            try:
+                await self.flush()
+            except (StorageError, OSError) as error:
+                logger.warning("Notices are waiting. %s", error)
             with suppress(TimeoutError):
-                async with asyncio.timeout(_POLL_SECONDS if self.channels else None):
+                async with asyncio.timeout(_POLL_SECONDS if self._own or self._listeners else None):
                     await self._news.wait()
 
-    def wake(self) -> None:
-        self._news.set()
+    @asynccontextmanager
+    async def through(self, listeners: list[Channel]) -> AsyncIterator[None]:
+        async with self._locks.hold(self._carrier.name) if listeners else nullcontext():
+            self._listeners = listeners
+            self._news.set()
+            try:
+                yield
+            finally:
+                self._listeners = []
 
     async def flush(self) -> None:
-        if not (self.channels and self._notices.open(untold=True)):
+        channels = self._own + self._listeners
+        if not (channels and self._notices.open(untold=True)):
+            return
+        if not self._listeners and is_held(self._carrier):
             return
         async with self._locks.hold("notices"):
             for notice in self._notices.open(untold=True):
-                if any([await _offer(channel, notice) for channel in self.channels]):
+                if any([await _offer(channel, notice) for channel in channels]):
                     self._notices.mark_told(notice)
 
 

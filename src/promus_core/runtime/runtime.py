@@ -94,8 +94,7 @@ class Runtime:
             self._launch_folder = Path.cwd()
         async with AsyncExitStack() as exits:
             parts = self._build(exits)
-            self._relay = NoticeRelay(parts.notices, parts.locks)
-            self._relay.channels += [] if self._notify is None else [self._notify]
+            self._relay = NoticeRelay(parts, self._notify)
             exits.push_async_callback(self._relay.flush)
             if self._auto_sync:
                 exits.push_async_callback(AutoSync(parts).catch_up)
@@ -278,13 +277,11 @@ class Runtime:
     async def _serve(self, parts: Parts) -> None:
         async with parts.locks.hold("serve"):
             self._server = server = Server(parts, self.run)
-            own = self._relay.channels
-            self._relay.channels = own + server.channels()
-            self._relay.wake()
             try:
-                await continuity.while_active(parts, server.run)
+                async with self._relay.through(server.channels()):
+                    await continuity.while_active(parts, server.run)
             finally:
-                self._relay.channels, self._server = own, None
+                self._server = None
 
     def _spawn(
         self, work: Coroutine[Any, Any, T], principal: Principal | None = None

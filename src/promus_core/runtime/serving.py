@@ -22,6 +22,7 @@ from promus_core.runtime.announcing import Announcer
 from promus_core.runtime.answering import Answerer, RunTurn
 from promus_core.runtime.relay import Channel
 from promus_core.runtime.wiring import Parts
+from promus_core.turn import BUDGET_SPENT
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class Server:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(_persist(Announcer(parts, desk, buttons).run))
                 tasks.create_task(_persist(partial(self._every, DAY, self._queue.drop_old_keys)))
-                tasks.create_task(_persist(partial(self._every, _REVIEW_SECONDS, health.review)))
+                tasks.create_task(_persist(partial(self._every, _REVIEW_SECONDS, self._review)))
                 for listener, ctx in listeners.values():
                     tasks.create_task(_persist(partial(supervise, listener, ctx)))
                 await self._dispatch(tasks)
@@ -114,6 +115,16 @@ class Server:
                 await self._answerer.answer(event, *self._listeners[event.listener])
             finally:
                 self._answering.pop(lane, None)
+
+    def _review(self) -> None:
+        parts = self._parts
+        parts.services.require(Health).review()
+        for notice in parts.notices.open():
+            if (
+                notice.condition.startswith(BUDGET_SPENT)
+                and notice.since < parts.clock.today() * DAY
+            ):
+                parts.notices.resolve(notice.condition)
 
     async def _every(self, seconds: float, chore: Callable[[], None]) -> None:
         while True:

@@ -1,5 +1,6 @@
 """Sessions, the turn loop, and compaction."""
 
+from promus_core.turn.budget import BUDGET_SPENT
 from promus_core.turn.engine import Engine
 from promus_core.turn.errors import DailyLimitError, PausedError, StoppedError, apology
 from promus_core.turn.events import (
@@ -20,6 +21,7 @@ from promus_core.turn.sessions import SessionInfo, Sessions, TranscriptLine
 from promus_core.turn.stream import TurnStream
 
 __all__ = [
+    "BUDGET_SPENT",
     "Compacted",
     "DailyLimitError",
     "Engine",

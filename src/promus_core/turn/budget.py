@@ -68,7 +68,6 @@ class Budget:
                 "Ask the agent to go on, or raise tokens_per_turn."
             )
         if self._max_usd is not None and self._usd >= self._max_usd:
-            self.close()
             raise LimitError(f"The turn reached its cap of {self._max_usd} USD. Raise the cap.")
         self._check_day(self._own, self._principal)
         self._check_day(self._agent, None)

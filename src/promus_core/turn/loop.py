@@ -17,6 +17,9 @@ from promus_core.turn.request import TurnRequest
 from promus_core.turn.session import Session
 from promus_core.turn.thinker import Thinker
 
+# Or the model would take a stopped request for a part of the next one, and carry it out.
+_LEFT_UNFINISHED = "That turn ended without an answer. Do not take it up again unless asked to."
+
 
 class Turn:
     def __init__(
@@ -44,6 +47,8 @@ class Turn:
         start = None if key is None else session.start_of(key)
         if start is None:
             self._budget.check()
+            if session.last_kind in (Kind.PROMPT, Kind.RESULTS, Kind.PAUSED):
+                session.append(Message.of_text(Kind.NOTE, _LEFT_UNFINISHED))
             start = session.length
             session.append(request.prompt(), turn_key=key)
         elif (answer := self._earlier_answer(start)) is not None:

@@ -43,7 +43,8 @@ SCHEMA = [
             session INTEGER REFERENCES sessions ON DELETE CASCADE, position INTEGER,
             block BLOB NOT NULL, PRIMARY KEY (session, position)
         )""",
-    ]
+    ],
+    ["CREATE INDEX turns_by_key ON messages (session, turn_key, seq) WHERE turn_key IS NOT NULL"],
 ]
 
 
