@@ -1,5 +1,6 @@
 """Does what each job's state and deadline call for, with no model."""
 
+import logging
 from functools import partial
 
 from promus_core import Chain, ListenerContext, PromusError, StorageError, Wallet
@@ -16,6 +17,8 @@ from promus_plugin_comms.market.market import Market
 from promus_plugin_comms.market.papers import Papers
 from promus_plugin_comms.market.work import Work
 from promus_plugin_comms.settings import HOUR
+
+logger = logging.getLogger(__name__)
 
 _RECHECK_SECONDS = 600
 """A reorganisation can undo a step before any log of it was given, and then none says so."""
@@ -77,7 +80,9 @@ class Keeper:
             if self._pause(due.id) < _PATIENCE_SECONDS and not ctx.require(Chain).network.local:
                 return self._book.schedule(due, now + self._pauses[due.id])
             self._book.remove(due.id)
-        except PromusError as error:
+        except Exception as error:  # whatever one job does, the others have deadlines
+            if not isinstance(error, PromusError):
+                logger.exception("Tending job %d failed", due.id)
             # Strangers choose whether their own blocks can be fetched, so that is no news.
             is_news = not (isinstance(error, StorageError) and job and not job.is_own)
             if self._pause(due.id) >= _PATIENCE_SECONDS and is_news:
@@ -139,7 +144,9 @@ class Keeper:
             if isinstance(error, StorageError) and now < last_call:
                 waited = now - (job.deadline - job.review_seconds)
                 return min(now + max(waited, 1), last_call)
-            await self._market.dispute(job.id, f"The result cannot be read. {error}")
+            why = "cannot be fetched" if isinstance(error, StorageError) else "does not decrypt"
+            await self._market.dispute(job.id, f"The result {why}.")
+            ctx.require(Notices).notify_once(f"The result of job {job.id} {why}. {error}")
             return now
         if now < last_call:
             message = f"Job {job.id} is done. Review it by {job.due} with {show}."
