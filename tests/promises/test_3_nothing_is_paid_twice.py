@@ -19,7 +19,8 @@ from promus_core import restore_agent
 from promus_core.chain import ETHER, Chain
 from promus_core.clock import DAY
 from promus_core.config import WalletConfig
-from promus_core.devnet import open_chain
+from promus_core.devnet import Devnet, open_chain
+from promus_core.home import devnet_folder
 from promus_core.ledger import Ledger
 from promus_core.testing import ManualClock, ScriptedBrain, call
 from promus_core.wallet import (
@@ -30,7 +31,7 @@ from promus_core.wallet import (
     forget_unknown_spending,
 )
 from support.agents import Approver
-from support.money import MILLI, allowance, balance, funded_config
+from support.money import MILLI, allowance, balance, funded_config, new_token
 from support.rpc_proxy import proxy_to
 from wallet.faults import RECEIPT, SEND, answer, environment, lose_reply, lose_request
 from wallet.mortal import Killed, Life, die_after_broadcast, race
@@ -225,6 +226,36 @@ def test_no_history_of_kills_and_faults_loses_doubles_or_overspends(on_devnet):
         ),
     )
     assert {"killed", "paid", "Pending", "Refused"} <= seen.keys()
+
+
+@pytest.mark.parametrize("sent_again_by", ["the repeat", "a sync just before"])
+async def test_a_repeat_after_a_long_outage_pays_once(make_payer, payee, clock, sent_again_by):
+    agent = await make_payer(allowance(payee, "1"))
+    async with Life(agent.config, agent.require(Chain), clock) as life:
+        life.wire.faults[SEND] = lose_request
+        with pytest.raises(Pending, match="will not send it twice"):
+            await life.wallet.pay(payee, "0.001")
+    clock.advance(8 * 3600)
+    async with Devnet(devnet_folder(agent.config.home)) as devnet:
+        await devnet.advance(8 * 3600)
+    if sent_again_by == "a sync just before":
+        await agent.wallet.reconcile()
+    assert (await agent.wallet.pay(payee, "0.001")).repeated
+    assert await balance(agent, payee) == MILLI
+    assert not (await agent.wallet.pay(payee, "0.001")).repeated
+
+
+async def test_a_drain_that_was_lost_during_a_pause_can_be_repeated(make_payer, payee, clock):
+    agent = await make_payer(approve=Approver(True))
+    token = await new_token(agent, 5)
+    agent.pause()
+    async with Life(agent.config, agent.require(Chain), clock, 0.2, Approver(True)) as life:
+        life.wire.faults[SEND] = lose_request
+        with pytest.raises(Pending):
+            await life.wallet.drain(payee, [token.address])
+        life.wire.faults.clear()
+        assert len(await life.wallet.drain(payee, [token.address])) == 2
+    assert await balance(agent, payee, token) == 5
 
 
 async def test_a_pause_holds_back_a_payment_that_no_node_has(on_devnet, payee):

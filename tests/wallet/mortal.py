@@ -57,7 +57,7 @@ class _Wire(Wire):
 class Life(AsyncExitStack):
     """One process's wallet. A step is a write, a commit, or either side of an RPC call."""
 
-    def __init__(self, config, chain, clock, timeout=0.02):
+    def __init__(self, config, chain, clock, timeout=0.02, approve=None):
         super().__init__()
         config = config.replace(wallet=WalletConfig(receipt_timeout_seconds=timeout))
         state = self.enter_context(closing(_State(config.folder.state_file)))
@@ -65,7 +65,7 @@ class Life(AsyncExitStack):
         self.wire = _Wire(chain._endpoint)
         self.fuse = state.fuse = self.wire.fuse = Fuse()
         self.ledger, self.pause = Ledger(state, clock), Pause(state, log)
-        approvals = Approvals(state, log, clock, None, 1)
+        approvals = Approvals(state, log, clock, approve, 1)
         oversight = Oversight(self.ledger, approvals, self.pause, Notices(state, clock), list)
         own = Chain(chain.network, self.wire, retry_pauses=())
         self.wallet = Wallet(wallet_key(config), own, state, config, clock, oversight)

@@ -72,11 +72,13 @@ class Intents:
         record = next((r for r in self._records.unreported(twin) if r.intent == intent), None)
         if record is None:
             return False
-        if self._clock.now() - record.at < _REPEAT_SECONDS:
+        since = self._clock.now() - _REPEAT_SECONDS
+        if record.at > since:
             is_awaited = not record.outcome.is_void
-        else:  # next month's rent is no repeat, unless this month's is really still on its way
-            unfinished = record.outcome is Outcome.PENDING and await self._sender.reconcile()
-            is_awaited = any(entry.intent == intent for entry in unfinished or ())
+        else:  # next month's rent is no repeat, unless this month's was on its way until just now
+            if record.outcome is Outcome.PENDING:
+                await self._sender.reconcile()
+            is_awaited = await self._sender.was_under_way(intent, since)
         if not is_awaited:
             self._records.mark_reported(intent)
         return is_awaited

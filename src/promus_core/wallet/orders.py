@@ -35,6 +35,9 @@ class Orders:
     _locks: Locks
 
     async def carry_out(self, order: Order, key: str | None) -> Sent:
+        if order.despite_pause:
+            # A drain takes only what is left, and must not wait on a try that the pause holds back.
+            key = os.urandom(16).hex()
         if key is None:
             order.twin = twin_of(order.action.call, order.origin)
             claim = self._intents.unkeyed(order.twin, order.origin)

@@ -120,6 +120,14 @@ class Sender:
                     await self.look_up(self.journal.current(entry))
             return self.journal.unfinished()
 
+    async def was_under_way(self, intent: str, since: float) -> bool:
+        """Whether it is still pending, or was confirmed in a block made after `since`."""
+        entry = self.journal.find(intent)
+        if entry and entry.receipt and entry.status is Status.CONFIRMED:
+            block = await self._chain.block(entry.receipt.block)
+            return block is None or block.timestamp > since
+        return entry is not None and entry.status is Status.PENDING
+
     def _lock(self) -> AbstractAsyncContextManager[None]:
         return self._locks.hold(f"nonce-{self._chain.network.chain_id}-{self.address}")
 
