@@ -28,7 +28,17 @@ from promus_core.origin import Origin, current_origin
 from promus_core.testing import ScriptedBrain, call
 from promus_core.wallet import InsufficientFunds, Refused, allow, disallow
 from support.agents import Approver
-from support.money import MILLI, allowance, as_operator, balance, deployed, gas_burner, new_token
+from support.money import (
+    MILLI,
+    allowance,
+    as_operator,
+    balance,
+    deployed,
+    funded_config,
+    gas_burner,
+    new_token,
+)
+from wallet.mortal import Life
 
 PERMIT = {
     "types": {
@@ -133,6 +143,57 @@ async def test_a_running_agent_follows_edits_and_keeps_the_count(make_payer, pay
     await allow(agent.config, allowance(payee, "0.15"))
     with pytest.raises(Refused, match=r"0\.05 ETH left"):
         await agent.wallet.pay(payee, "0.1")
+
+
+@pytest.mark.parametrize("has_paid", [False, True])
+async def test_a_running_agent_follows_edits_by_hand(on_devnet, make_agent, payee, has_paid):
+    config = await allow(await funded_config(on_devnet, "payer"), allowance(payee, "0.2"))
+    agent, file = await make_agent(config, auto_sync=False), config.folder.config_file
+    text = file.read_text()
+    if has_paid:
+        await agent.wallet.pay(payee, "0.1")
+    file.write_text(text.partition("[[allowances]]")[0])
+    with pytest.raises(Refused, match="no allowance covers it"):
+        await agent.wallet.pay(payee, "0.1")
+    file.write_text(text + "[half")
+    with pytest.raises(ConfigError, match="not valid TOML"):
+        await agent.wallet.pay(payee, "0.1")
+    file.write_text(text)
+    await agent.wallet.pay(payee, "0.1")
+
+
+async def test_allowances_given_in_code_outlast_an_edit_of_something_else(make_payer, payee):
+    agent = await make_payer(allowance(payee, "0.1"))
+    file = agent.config.folder.config_file
+    file.write_text(file.read_text() + "# a comment\n")
+    await agent.wallet.pay(payee, "0.1")
+
+
+async def test_every_limit_holds_when_a_payee_is_listed_twice(make_payer, payee):
+    agent = await make_payer(allowance(payee, "0.1"), allowance(payee.lower(), "0.3", per_week="1"))
+    with pytest.raises(Refused, match=r"0\.1 ETH left today"):
+        await agent.wallet.pay(payee, "0.2")
+    [room] = (await agent.wallet.limits()).allowances
+    assert room.allowance == allowance(payee, "0.1", per_week="1")
+
+
+async def test_after_idling_one_call_shows_whether_the_host_is_active(make_payer, payee, clock):
+    agent = await make_payer(allowance(payee, "1"))
+    operator = agent.config.identity.operator
+    async with Life(agent.config, agent.require(Chain), clock, timeout=20) as life:
+        await life.wallet.pay(payee, "0.001")
+        for idle, asks in [(61, ["eth_call"]), (0, [])]:
+            clock.advance(idle)
+            life.wire.asked.clear()
+            await life.wallet.pay(payee, "0.001")
+            asked = [each for each in life.wire.asked if each != "eth_feeHistory"]
+            assert asked[2 : asked.index("eth_sendRawTransaction")] == asks
+
+        sale = AGENT_NFT.call("transferFrom", operator, new_address(), ref_of(agent).token)
+        await as_operator(agent, sale)
+        clock.advance(61)
+        with pytest.raises(Refused, match="only the active host"):
+            await life.wallet.pay(payee, "0.001")
 
 
 async def test_the_operator_sees_the_decoded_action_and_is_asked_each_time(make_payer, payee):

@@ -1,12 +1,15 @@
 """The one place to ask what was spent."""
 
+from contextlib import suppress
 from decimal import Decimal
 
 import attrs
 import msgspec
 
 from promus_core.clock import Clock
-from promus_core.errors import StorageError
+from promus_core.config import read_toml_text
+from promus_core.errors import ConfigError, StorageError
+from promus_core.home import AgentFolder
 from promus_core.ledger.models import NANO, ModelCost, ModelCosts, ModelSpending
 from promus_core.ledger.report import Line
 from promus_core.ledger.transactions import (
@@ -45,6 +48,9 @@ class Ledger:
         self._state = state
         self._clock = clock
         self._edits_at_opening = self._allowance_edits()
+        # Noted here, since a ledger opens with its agent and a wallet only at its first use.
+        self._config_file = AgentFolder(state.path.parent).config_file
+        self.settings_at_opening = self.read_settings()
 
     def add_model_cost(
         self,
@@ -150,6 +156,12 @@ class Ledger:
     def allowance_edits_since_opening(self) -> int:
         """Above zero, the config that this process started with is out of date."""
         return self._allowance_edits() - self._edits_at_opening
+
+    def read_settings(self) -> str:
+        """The agent's `config.toml`. One that cannot be read is empty, and so allows nothing."""
+        with suppress(ConfigError):
+            return read_toml_text(self._config_file)
+        return ""
 
     def _allowance_edits(self) -> int:
         return int(self._state.store("allowances").get("edits", 0))

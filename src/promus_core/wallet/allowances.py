@@ -1,12 +1,14 @@
 """Which allowance covers a payment, and how much of it is left."""
 
+from contextlib import suppress
 from datetime import date, timedelta
+from typing import Any
 
 import attrs
 
 from promus_core.chain import Asset, Ref, parse_address
 from promus_core.clock import Clock
-from promus_core.config import Allowance, Config, read_toml_text
+from promus_core.config import Allowance, Config
 from promus_core.errors import ConfigError
 from promus_core.ledger import UNKNOWN_SPENDING, Ledger
 from promus_core.wallet.actions import Payee
@@ -62,17 +64,20 @@ class Allowances:
         self._config = config
         self._ledger = ledger
         self._clock = clock
-        self._loaded: tuple[int, dict[tuple[str, str], Allowance]] | None = None
+        self._loaded: tuple[tuple[int, str], dict[tuple[str, str], Allowance]] | None = None
 
     def in_force(self) -> dict[tuple[str, str], Allowance]:
-        """By payee and asset. `promus allow` takes effect at once, also in running processes."""
-        edits = self._ledger.allowance_edits_since_opening
-        if not self._loaded or self._loaded[0] != edits:
-            config = self._config
-            if edits:
-                config = config.with_toml(read_toml_text(config.folder.config_file))
-            listed = [normalised(allowance, config) for allowance in config.allowances]
-            self._loaded = edits, {(each.to, each.asset): each for each in listed}
+        """By payee and asset. A change to those in `config.toml` takes effect at once."""
+        config, ledger = self._config, self._ledger
+        edits, text = ledger.allowance_edits_since_opening, ledger.read_settings()
+        if not self._loaded or self._loaded[0] != (edits, text):
+            if edits or (not config.embedded and self._were_edited_by_hand(text)):
+                config = config.with_toml(text)
+            found: dict[tuple[str, str], Allowance] = {}
+            for each in (normalised(allowance, config) for allowance in config.allowances):
+                key = each.to, each.asset
+                found[key] = _tightest(found.get(key, each), each)
+            self._loaded = (edits, text), found
         return self._loaded[1]
 
     def covering(self, payee: Payee, asset: Asset) -> Allowance | None:
@@ -90,6 +95,23 @@ class Allowances:
             left = 0 if is_unknown else max(asset.parse(limit) - spent(budget, since), 0)
             rooms.append(Room(allowance, asset, period, left, is_unknown))
         return min(rooms, key=lambda room: room.left)
+
+    def _were_edited_by_hand(self, text: str) -> bool:
+        """Until they are, the config may hold others that were given in code."""
+        with suppress(ConfigError):
+            both = (self._ledger.settings_at_opening, text)
+            before, now = (self._config.with_toml(each).allowances for each in both)
+            return before != now
+        return True
+
+
+def _tightest(one: Allowance, other: Allowance) -> Allowance:
+    """Two for the same payee and asset both hold."""
+    least: dict[str, Any] = {}
+    for name in ("per_day", "per_week", "per_month", "tenure"):
+        given = {getattr(one, name), getattr(other, name)} - {None}
+        least[name] = min(given, default=None)
+    return attrs.evolve(one, **least)
 
 
 def _budget(allowance: Allowance) -> str:

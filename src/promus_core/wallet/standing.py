@@ -10,11 +10,12 @@ from contextlib import suppress
 import attrs
 
 from promus_core.chain import Chain, Ref, RpcError
-from promus_core.clock import Clock
+from promus_core.clock import DAY, Clock
 from promus_core.wallet.journal import Status
 from promus_core.wallet.sender import Sender
 
 _TRUSTED_SECONDS = 60  # the owner can change the token without using a nonce of this wallet
+_CARRIED_SECONDS = DAY  # a balance drifts where a fee is charged apart from gas
 _LAG_PAUSES = (0.2, 0.5, 1.0)
 
 
@@ -38,15 +39,17 @@ class Lookout:
         self._ref = ref
         self._clock = clock
         self._known: Standing | None = None
+        self._token_read_at = 0.0
 
     async def before(self, nonce: int, wanted_balance: int) -> Standing:
         """Call it under the nonce lock. Bad news is always fresh from the chain."""
         known = self._known
-        if known and known.is_active and 0 <= self._clock.now() - known.read_at < _TRUSTED_SECONDS:
+        if known and known.is_active and 0 <= self._clock.now() - known.read_at < _CARRIED_SECONDS:
             self._known = known = await self._carried_forward(known, nonce)
-            if known and known.balance >= wanted_balance:
+            if known and known.balance >= wanted_balance and await self._is_still_active():
                 return known
         self._known = mined = await self.read()
+        self._token_read_at = mined.read_at
         entries = self._sender.journal.between(mined.nonce, nonce)
         waiting = [entry for entry in entries if entry.status is not Status.SUPERSEDED]
         # A transaction of another host's that is not yet mined may be its takeover.
@@ -76,12 +79,21 @@ class Lookout:
         spent = sum(entry.call.value + entry.fee for entry in mined)
         return Standing(nonce, known.balance - spent, True, known.read_at)
 
+    async def _is_still_active(self) -> bool:
+        if not 0 <= (now := self._clock.now()) - self._token_read_at < _TRUSTED_SECONDS:
+            if not await self._is_active("latest"):
+                return False
+            self._token_read_at = now
+        return True
+
+    async def _is_active(self, block: int | str) -> bool:
+        if (ref := self._ref) is None:
+            return True  # with no token, there is no other host
+        record = await self._chain.read(ref.nft.call("agentOf", ref.token), block=block)
+        return (record["writer"], record["activeHost"]) == (self._sender.address, self.host_word)
+
     async def _read_at(self, block: int) -> Standing:
-        address, ref = self._sender.address, self._ref
-        is_active = True  # with no token, there is no other host
-        if ref:
-            record = await self._chain.read(ref.nft.call("agentOf", ref.token), block=block)
-            is_active = (record["writer"], record["activeHost"]) == (address, self.host_word)
+        address, is_active = self._sender.address, await self._is_active(block)
         nonce = await self._chain.nonce(address, block)
         balance = await self._chain.balance(address, block)
         return Standing(nonce, balance, is_active, self._clock.now())
