@@ -40,7 +40,7 @@ async def test_only_what_was_replaced_over_thirty_days_ago_goes(host, blocks, wa
     assert len(before - stored(blocks)) == 7
     assert await read_memory_at(host.config, "user/a.md", oldest) == b"third"
     assert (await verify_agent(host.config, repair=False)).faults == []
-    assert [each.version for each in await memory_history(host.config) if each.problem] == [3, 2, 1]
+    assert [each.version for each in await memory_history(host.config)] == [5, oldest]
     assert (await prune_memory(host.config)).stores[0].removed == 0
     for days in (29, -1, float("nan")):
         with pytest.raises(ConfigError, match="at least 30 days"):

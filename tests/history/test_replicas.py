@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import ExitStack, asynccontextmanager
+from unittest.mock import AsyncMock
 
 import aiohttp
 import attrs
@@ -9,7 +10,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from promus_core import Config, ConfigError, Runtime
+from promus_core import Config, ConfigError, IdentityError, Runtime
 from promus_core.crypto import cid_of
 from promus_core.history import prune_memory, replicate_agent, verify_agent
 from promus_core.identity import replication
@@ -111,6 +112,31 @@ async def test_a_dead_replica_fails_no_sync_is_told_once_and_catches_up(create, 
     status = await host.status()
     assert (status.whole_copies, status.notices) == (2, ())
     assert await cids(host) <= near.pins()
+
+
+async def test_a_file_that_cannot_be_synced_keeps_nothing_from_the_replica(create, near):
+    host = await create(replicas=[{"kind": "kubo", "url": near.api_url}])
+    with pytest.raises(IdentityError, match="All is synced except 1"):
+        await host.sync({"user/a\nb.md": "odd", "user/fine.md": "fine"})
+    assert await cids(host) <= near.pins()
+
+
+async def test_status_is_plain_about_copies_that_are_only_here(on_anvil, near, promus, monkeypatch):
+    monkeypatch.setenv("PROMUS_STORAGE_BACKEND", "local")
+    promus("init", "--yes", "--network", "anvil")
+    assert "only copy of this agent is on this machine" in promus("status").stdout
+    with Config.load().folder.config_file.open("a") as config:
+        config.write(f'\n[[storage.replicas]]\nkind = "kubo"\nurl = "{near.api_url}"\n')
+    promus("sync")
+    status = promus.json("status")
+    assert (status["whole_copies"], status["only_copy_is_here"]) == (2, True)
+
+    monkeypatch.setattr("promus_core.snapshot.copies.is_on_this_machine", lambda _url: False)
+    assert promus.json("status")["only_copy_is_here"] is False
+    promus("memory", "save", "user/a.md", input="a")
+    monkeypatch.setattr(replication.Replication, "run", AsyncMock())
+    promus("sync")
+    assert "The last sync is only on this machine" in promus("status").stdout
 
 
 async def test_a_silent_replica_is_given_up_on_and_then_left_alone(create):

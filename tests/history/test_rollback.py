@@ -65,7 +65,7 @@ async def test_the_owner_undoes_what_a_thief_anchored_and_the_log_survives(host,
     await host.sync()
     await thief.anchor(os.urandom(32))
     host.write({"user/unsynced.md": "mine"})
-    with pytest.raises(StorageError):
+    with pytest.raises(StorageError, match="--as-owner"):
         await host.sync()
 
     assert (await rollback_as_owner(host.config, good)).version == 6

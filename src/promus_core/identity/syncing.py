@@ -11,7 +11,7 @@ from promus_core.chain import Chain, Reverted
 from promus_core.clock import Clock
 from promus_core.config import Config
 from promus_core.devnet import open_chain
-from promus_core.errors import IdentityError, StorageError
+from promus_core.errors import IdentityError, PromusError, StorageError
 from promus_core.identity.access import SYNC_LOCK, OpenStore, opened_store, vaults
 from promus_core.identity.host_keys import HostKeys, require_keys, wallet_key
 from promus_core.identity.replication import Replication, with_replicas
@@ -31,7 +31,7 @@ from promus_core.snapshot import (
     own_store_problem,
 )
 from promus_core.state import State
-from promus_core.storage import BlockStore, CheckedStore, StoreTarget, digest_of
+from promus_core.storage import BlockStore, CheckedStore, Outage, StoreTarget, digest_of
 from promus_core.wallet import Superseded, Wallet
 
 logger = logging.getLogger(__name__)
@@ -79,16 +79,21 @@ class Syncer:
         """The steps of a sync, under its lock."""
         config = self._config
         async with with_replicas(config, self._store) as (store, replicas):
+            failure = None
             async with self._locks.hold(SYNC_LOCK):
                 host = require_keys(config)
                 work = SyncWork(config, self._chain, self._wallet, store, host, progress)
                 try:
                     yield work
-                except BaseException:
-                    tell_conflicts(config, work.conflicts)  # no result will carry them
-                    raise
+                except BaseException as error:
+                    _tell_conflicts(config, work.conflicts)  # no result will carry them
+                    if not (work.has_published and isinstance(error, PromusError)):
+                        raise
+                    failure = error  # such as a file that was left out
             replication = Replication(config, work.base, work.keystore, store, progress)
             await replication.run(replicas, config.sync.replica_seconds)
+            if failure:
+                raise failure
 
     async def replicate(self, progress: Progress | None = None) -> None:
         """Bring the replicas up to the last sync, however long it takes. With none, it is free."""
@@ -138,6 +143,7 @@ class SyncWork:
         self._copy = WorkingCopy(config.folder, self.vaults)
         self.keystore = digest_of(host.keystore)
         self.base = Baseline()
+        self.has_published = False
         self.pulled = 0
         self.conflicts: list[Conflict] = []
 
@@ -222,9 +228,15 @@ class SyncWork:
         to_fetch = any(each.lost or (discard_local and each.paths) for each in changes.values())
         if token.heads == self.base.heads and not to_fetch:
             return False
-        pulled = await self._copy.pull(
-            self.base, changes, token.heads, token.position, discard_local=discard_local
-        )
+        try:
+            pulled = await self._copy.pull(
+                self.base, changes, token.heads, token.position, discard_local=discard_local
+            )
+        except StorageError as error:
+            if isinstance(error, Outage) or isinstance(error.__cause__, OSError):
+                raise
+            way_out = "If the newest version is beyond saving: `promus memory rollback --as-owner`."
+            raise type(error)(f"{error} {way_out}") from error
         earlier, self.base = self.base, pulled.baseline
         self.pulled += pulled.files
         self._note(pulled.conflicts)
@@ -277,6 +289,7 @@ class SyncWork:
         )
         receipt = await self._wallet.housekeep(call, _intent(draft.baseline))
         self.base = await self._copy.confirm(draft.baseline, position_in(receipt, self._ref))
+        self.has_published = True
         note_own_store(self._folder, None)
         return receipt.hash
 
@@ -286,7 +299,7 @@ class SyncWork:
             logger.info("Two hosts changed %r; this one's is in %r", conflict.path, conflict.copy)
 
 
-def tell_conflicts(config: Config, conflicts: Sequence[Conflict]) -> None:
+def _tell_conflicts(config: Config, conflicts: Sequence[Conflict]) -> None:
     if conflicts:
         with closing(State(config.folder.state_file)) as state:
             for conflict in conflicts:

@@ -9,6 +9,7 @@ import attrs
 import msgspec
 
 from promus_core.errors import ConfigError, NoteError, StorageError
+from promus_core.identity.history.pruning import oldest_kept
 from promus_core.identity.history.published import Published, Selection
 from promus_core.identity.timeline import Anchor, find_version, walk_history
 from promus_core.snapshot import (
@@ -23,7 +24,7 @@ from promus_core.snapshot import (
     shown_path,
 )
 
-_LONGEST_GAP = 100  # unreadable versions to look past, for one to compare with
+_LONGEST_GAP = 16  # unreadable versions to look past, for one to compare with
 _PAGE = 8  # versions read at once, since a node may search long for each that was pruned
 _MOST_DIFFS, _LONGEST_TEXT, _MOST_LINES = 100, 256 * 1024, 4000
 
@@ -63,7 +64,7 @@ async def list_history(
     before: int | None = None,
     diffs: bool = False,
 ) -> list[Snapshot]:
-    """Newest first, back to when the present owner got the token. Syncs of the log are left out."""
+    """Newest first, back to the last prune or transfer. Syncs of only the log are left out."""
     if limit < 1:
         raise ConfigError(f"The limit must be one or more, not {limit}.")
     found: list[Snapshot] = []
@@ -116,8 +117,10 @@ class _Lister:
 
     async def _readings(self, before: int | None) -> AsyncGenerator[_Reading]:
         token, page = self._published.token, list[Anchor]()
+        oldest = oldest_kept(self._published)
         async for anchor in walk_history(self._published.chain, token):
-            if anchor.tenure != token.tenure or anchor.cause in ("transfer", "clone"):
+            is_ours = anchor.tenure == token.tenure and anchor.cause not in ("transfer", "clone")
+            if not is_ours or anchor.version < oldest:
                 break
             if before is None or anchor.version < before:
                 page.append(anchor)

@@ -7,6 +7,7 @@ only if this token's history names it and it opens under this agent's keys.
 import asyncio
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import aclosing, contextmanager
+from pathlib import Path
 
 import attrs
 import msgspec
@@ -61,8 +62,7 @@ async def prune(published: Published, keep_days: float, *, dry_run: bool = False
     """Keep every version that was the newest at some time in the last `keep_days`."""
     if not keep_days >= FEWEST_DAYS:
         raise ConfigError(f"History is kept for at least {FEWEST_DAYS} days. Ask for that or more.")
-    folder = published.config.folder
-    file = record_path(folder, f"prune-{published.token.ref.chain_id}-{published.token.ref.token}")
+    folder, file = published.config.folder, _debts_file(published)
 
     def remember() -> None:
         if not dry_run:
@@ -86,6 +86,17 @@ async def prune(published: Published, keep_days: float, *, dry_run: bool = False
         stores = [await _settle(published, place, debts, dry_run) for place in places]
         remember()
     return Pruned(oldest_version=debts.oldest_version, stores=tuple(stores))
+
+
+def oldest_kept(published: Published) -> int:
+    """The version below which this host has pruned."""
+    with disk_errors():
+        return (load(_debts_file(published), _Debts) or _Debts()).oldest_version
+
+
+def _debts_file(published: Published) -> Path:
+    ref = published.token.ref
+    return record_path(published.config.folder, f"prune-{ref.chain_id}-{ref.token}")
 
 
 async def _settle(published: Published, place: Place, debts: _Debts, dry_run: bool) -> PrunedStore:
