@@ -20,6 +20,7 @@ class Services:
         self._factories: dict[type, Callable[[], Any]] = {}
         self._given: dict[type, Any] = {}
         self._built: dict[type, Any] = {}
+        self._replaced: list[tuple[type, Any]] = []
         self._lock = threading.RLock()
 
     def add(self, service: type, factory: Callable[[], object]) -> None:
@@ -31,6 +32,15 @@ class Services:
     def lend(self, instance: object, as_type: type | None = None) -> None:
         """Offer an object that somebody else owns."""
         self._given[as_type or type(instance)] = instance
+
+    def replace(self, service: Callable[..., T], instance: T) -> None:
+        """Own `instance` from now on. The one before may be in use, so it stays open as long."""
+        key = cast(type, service)
+        with self._lock:
+            self._given.pop(key, None)
+            if key in self._built:
+                self._replaced.append((key, self._built[key]))
+            self._built[key] = instance
 
     def require(self, service: Callable[..., T]) -> T:
         # Not type[T], which type checkers refuse to fill with a protocol.
@@ -54,8 +64,8 @@ class Services:
 
     async def aclose(self) -> None:
         """Close in reverse order, so that each service outlives those built on it."""
-        while self._built:
-            service, instance = self._built.popitem()
+        while self._built or self._replaced:
+            service, instance = self._built.popitem() if self._built else self._replaced.pop()
             try:
                 if hasattr(instance, "aclose"):
                     await instance.aclose()

@@ -4,6 +4,7 @@ from promus_core import Effect, ServiceRegistry, ToolRegistry, hookimpl
 from promus_plugin_system import clipboard
 from promus_plugin_system.commands import tools as commands
 from promus_plugin_system.files import tools as files
+from promus_plugin_system.files.edits import Edits
 from promus_plugin_system.mcp import tools as mcp
 from promus_plugin_system.settings import Settings
 from promus_plugin_system.toolkit import Toolkit
@@ -29,3 +30,4 @@ def register_tools(tools: ToolRegistry, settings: Settings) -> None:
 @hookimpl
 def register_services(services: ServiceRegistry) -> None:
     services.add(Toolkit, lambda ctx: Toolkit(ctx.config, ctx.settings))
+    services.add(Edits, lambda ctx: Edits(ctx.config))

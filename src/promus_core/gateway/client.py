@@ -101,9 +101,12 @@ class GatewayClient:
                 yield message
         except (KeyboardInterrupt, GeneratorExit):
             with suppress(GatewayError):
-                self._call("DELETE", path)
+                self.stop_turn(turn_id)
             raise
         yield message
+
+    def stop_turn(self, turn_id: str) -> None:
+        self._call("DELETE", f"/v1/turns/{turn_id}")
 
     def health(self) -> Message:
         return self._call("GET", "/v1/health", also=(503,))

@@ -111,6 +111,7 @@ class Routes:
             tools=body.tools,
             launch_folder=Path(body.folder) if body.folder else None,
             approvals=body.approvals,
+            mode=body.mode,
             plugin=None if is_operator else "gateway",
             key=turn_id,
         )

@@ -8,6 +8,7 @@ import msgspec
 from promus_core.brain import Retrying, TextDelta, ThinkingDelta
 from promus_core.config import ApprovalMode
 from promus_core.gateway.client import Message
+from promus_core.tools import Mode
 from promus_core.turn import Compacted, Event, ToolFinished, ToolStarted, TurnFinished
 
 
@@ -26,6 +27,7 @@ class TurnBody(msgspec.Struct, forbid_unknown_fields=True):
     tools: list[str] | None = None
     folder: str | None = None
     approvals: ApprovalMode | None = None
+    mode: Mode = "accept-edits"
     attended: bool = False
 
 
@@ -38,9 +40,20 @@ def as_message(event: Event) -> Message:
         case Retrying(reason):
             return {"type": "retrying", "reason": reason}
         case ToolStarted(call):
-            return {"type": "tool_started", "tool": call.name, "arguments": call.arguments}
+            return {
+                "type": "tool_started",
+                "id": call.id,
+                "tool": call.name,
+                "arguments": call.arguments,
+            }
         case ToolFinished(call, ok, result):
-            return {"type": "tool_finished", "tool": call.name, "ok": ok, "result": result}
+            return {
+                "type": "tool_finished",
+                "id": call.id,
+                "tool": call.name,
+                "ok": ok,
+                "result": result,
+            }
         case Compacted(messages):
             return {"type": "compacted", "messages": messages}
         case TurnFinished(reply):

@@ -13,11 +13,11 @@ from promus_core.approvals import Approvals, Approver
 from promus_core.brain import Brain
 from promus_core.checks import Finding
 from promus_core.clock import Clock
-from promus_core.config import Config
+from promus_core.config import BrainConfig, Config
 from promus_core.desk import ApprovalDesk
 from promus_core.errors import ConfigError
 from promus_core.memory import Memory, Skills
-from promus_core.principals import Operator, Principal
+from promus_core.principals import OPERATOR, Operator, Principal
 from promus_core.runtime import continuity
 from promus_core.runtime.autosync import AutoSync
 from promus_core.runtime.relay import Channel, NoticeRelay
@@ -26,6 +26,7 @@ from promus_core.runtime.status import Status, read_status
 from promus_core.runtime.wiring import Parts
 from promus_core.snapshot import Progress
 from promus_core.turn import (
+    ContextSize,
     Event,
     OutputFormat,
     Reply,
@@ -188,6 +189,7 @@ class Runtime:
             tools: Patterns of names that narrow the principal's tools for this turn.
             key: Asking again in the same session with the same key resumes the turn, or
                 repeats its answer.
+            mode: "plan" runs only tools that read, and "chat" asks before each edit.
         """
         return await self.run(self._request(text, output, options))
 
@@ -203,6 +205,19 @@ class Runtime:
     ) -> Reply[Any]:
         """Like `ask`, for a host that serves callers in several folders, or resumes turns."""
         return await _outcome(self._start_turn(request, emit))
+
+    async def compact(self, session: str, principal: Principal = OPERATOR) -> int:
+        """Fold a session into a summary now. Returns how many messages went into it."""
+        work = self._parts.engine.compact(session, principal, self._launch_folder)
+        return await _outcome(self._spawn(work, principal))
+
+    def context_size(self, session: str, principal: Principal = OPERATOR) -> ContextSize:
+        return self._parts.engine.context_size(session, principal, self._launch_folder)
+
+    def switch_model(self, settings: BrainConfig) -> None:
+        """Later turns of every session use this model. If it cannot be opened, nothing changes."""
+        self._parts.switch_model(settings)
+        self.config = self.config.replace(brain=settings)
 
     async def serve(self) -> None:
         """Run the listeners and answer their messages, until cancelled or closed.

@@ -6,11 +6,13 @@ from contextlib import AsyncExitStack
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+import attrs
+
 from promus_core.activity import ActivityLog
 from promus_core.approvals import Approvals, Approver
 from promus_core.brain import Brain
 from promus_core.clock import Clock
-from promus_core.config import Config
+from promus_core.config import BrainConfig, Config
 from promus_core.context import PluginContext
 from promus_core.desk import ApprovalDesk
 from promus_core.events import EventQueue, Health, Listener, ListenerContext
@@ -66,7 +68,14 @@ class Parts:
         self.queue = EventQueue(self.state, clock)
         expiry = config.approvals.expiry_seconds
         self.approvals = Approvals(self.state, self.log, clock, approve, expiry)
-        self.sessions = Sessions(self.state, self.locks, clock, self.approvals)
+        self.sessions = Sessions(
+            self.state,
+            self.locks,
+            clock,
+            self.approvals,
+            self.ledger.describe_call,
+            lambda: self.services.having("undo_edits"),
+        )
 
         self.services = Services(self._add_core_service)
         exits.push_async_callback(self.services.aclose)
@@ -91,6 +100,11 @@ class Parts:
         """The agent's token, wallet and sync. Loaded by name, since it imports web3."""
         body: Body = pkgutil.resolve_name("promus_core.runtime.body:Body")(self)
         return body
+
+    def switch_model(self, settings: BrainConfig) -> None:
+        config = self.engine.config.replace(brain=settings)
+        self.services.replace(Brain, self.plugins.open_brain(config))
+        self.engine = attrs.evolve(self.engine, config=config)
 
     def listeners(self) -> dict[str, tuple[Listener, ListenerContext]]:
         found = {}

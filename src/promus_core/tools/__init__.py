@@ -2,7 +2,7 @@
 
 from promus_core.tools.context import ToolContext
 from promus_core.tools.definition import Access, Tool, api_name, tool
-from promus_core.tools.gate import Gate
+from promus_core.tools.gate import Gate, Mode
 from promus_core.tools.paths import PathGuard
 from promus_core.tools.registry import HOST, Toolbox, ToolRegistry, Toolset
 from promus_core.tools.results import MAX_IMAGE_BYTES, MAX_RESULT_CHARACTERS, Image, ToolResult
@@ -16,6 +16,7 @@ __all__ = [
     "Caller",
     "Gate",
     "Image",
+    "Mode",
     "PathGuard",
     "Tool",
     "ToolCall",

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, TypeAlias
 from urllib.parse import urlsplit
 
 import msgspec
@@ -13,6 +13,11 @@ from promus_core.config import ApprovalMode
 from promus_core.tools.context import ToolContext
 from promus_core.tools.definition import Access, Tool
 
+Mode: TypeAlias = Literal["chat", "plan", "accept-edits"]
+"""What a turn may change. "accept-edits" follows the approval mode alone, "chat" also asks before
+each edit in the workspace, and "plan" only reads, whatever was approved before."""
+
+_PLANNING = Verdict(False, "plan mode only reads. Propose this step instead")
 _UNASKED = Verdict(True, "needs no approval")
 _NOTHING_SPECIAL = Access()
 
@@ -22,20 +27,32 @@ class Gate:
         self._approvals = approvals
 
     async def decide(
-        self, tool: Tool, ctx: ToolContext, sent: Mapping[str, Any], arguments: Mapping[str, Any]
+        self,
+        tool: Tool,
+        ctx: ToolContext,
+        sent: Mapping[str, Any],
+        arguments: Mapping[str, Any],
+        turn_mode: Mode,
     ) -> Verdict:
         """`sent` is the model's JSON, and `arguments` the same after validation.
 
         Raises `ToolError` for a path that no approval could allow.
         """
+        if turn_mode == "plan" and tool.effect is not Effect.READ:
+            return _PLANNING
         access = tool.access(ctx, arguments) if tool.access else _NOTHING_SPECIAL
         effect = access.effect or tool.effect
+        if turn_mode == "plan" and effect is not Effect.READ:
+            return _PLANNING
         mode, inside = ctx.config.approvals.mode, None
         if access.path is not None:
             inside = ctx.guard.check(access.path, write=effect is not Effect.READ)
         if access.danger and mode == "strict":
             return Verdict(False, "strict mode refuses dangerous commands")
         reason = access.ask or _reason_to_ask(mode, effect, access, inside)
+        is_edit = effect is Effect.WRITE and inside and not access.own
+        if reason is None and is_edit and turn_mode == "chat" and mode != "off":
+            reason = "it changes a file, in chat mode"
         if reason is None:
             return _UNASKED
 

@@ -23,7 +23,7 @@ from promus_core.services import Services
 from promus_core.shapes import ShapeError, suggestion
 from promus_core.tools.context import ToolContext
 from promus_core.tools.definition import Tool
-from promus_core.tools.gate import Gate
+from promus_core.tools.gate import Gate, Mode
 from promus_core.tools.paths import PathGuard
 from promus_core.tools.registry import Toolset
 from promus_core.tools.results import ToolResult
@@ -52,6 +52,7 @@ class Caller:
     guard: PathGuard
     config: Config
     """The agent's, with the turn's own approval mode."""
+    mode: Mode
 
     def read_call(self, block: Mapping[str, Any]) -> tuple[ToolCall, Tool | None]:
         tool = self.toolset.by_api_name.get(block["name"])
@@ -97,7 +98,7 @@ class ToolRunner:
         )
         try:
             arguments = tool.validate(call.arguments)
-            verdict = await self._gate.decide(tool, ctx, call.arguments, arguments)
+            verdict = await self._gate.decide(tool, ctx, call.arguments, arguments, caller.mode)
         except ShapeError as error:
             self._record("gate", tool.name, principal, allowed=False, reason="bad arguments")
             return ToolResult.failure(f"Bad arguments: {error} Correct them and call again.")

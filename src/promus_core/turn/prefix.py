@@ -28,6 +28,8 @@ mention it.
 Some calls need the operator's approval. When one is refused, say so and don't look for another \
 way to do the same thing. When a call's outcome is unknown, check before you repeat it. Never say \
 that you did something unless a tool's result shows it."""
+_PLANNING = """\
+You are in plan mode: only tools that read will run. Look into the task, and propose a plan."""
 
 
 class PrefixBuilder:
@@ -63,7 +65,8 @@ class PrefixBuilder:
             "environment": self._environment(caller),
         }
         filled = (f"<{tag}>\n{text.strip()}\n</{tag}>" for tag, text in sections.items() if text)
-        return "\n\n".join((_SYSTEM, *filled)).encode(errors="replace").decode()
+        planning = [_PLANNING] if caller.mode == "plan" else []
+        return "\n\n".join((_SYSTEM, *filled, *planning)).encode(errors="replace").decode()
 
     def _environment(self, caller: Caller) -> str:
         today = datetime.fromtimestamp(self._clock.now(), UTC)
@@ -78,6 +81,7 @@ class PrefixBuilder:
 
     def _fingerprint(self, caller: Caller, model: str) -> bytes:
         text = f"{model}\0{self._instructions}\0{_folder(caller)}\0".encode(errors="replace")
+        text += b"plan" if caller.mode == "plan" else b""
         return hashlib.sha256(text + caller.toolset.declarations).digest()
 
 

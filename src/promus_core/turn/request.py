@@ -4,15 +4,15 @@ import os
 from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypedDict, get_args
 
 import attrs
 
 from promus_core.config import ApprovalMode
-from promus_core.config.checks import names, not_negative, optional_decimal
+from promus_core.config.checks import names, not_negative, one_of, optional_decimal
 from promus_core.errors import ConfigError, LimitError
 from promus_core.principals import OPERATOR, Principal
-from promus_core.tools import Image
+from promus_core.tools import Image, Mode
 from promus_core.turn.messages import Kind, Message
 from promus_core.turn.output import OutputFormat
 
@@ -65,6 +65,7 @@ class TurnOptions(TypedDict, total=False):
     max_usd: Decimal | str | None
     tools: Iterable[str] | None
     key: str | None
+    mode: Mode
 
 
 @attrs.frozen(kw_only=True)
@@ -85,6 +86,7 @@ class TurnRequest:
     launch_folder: Path | None = None
     approvals: ApprovalMode | None = None
     """The approval mode, in place of the config's."""
+    mode: Mode = attrs.field(default="accept-edits", validator=one_of(*get_args(Mode)))
     plugin: str | None = None
     """The plugin whose listener began the turn, which makes it unattended."""
     key: str | None = None

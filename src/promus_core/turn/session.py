@@ -101,9 +101,9 @@ class Session:
         if self.length:
             self._load()
 
-    def call_key(self, position: int) -> str:
-        """Names a call of the last message for good: the model's own ids need not be unique."""
-        return f"{self._uid}:{self.length - 1}:{position}"
+    def call_key(self, position: int, seq: int | None = None) -> str:
+        """Names a call, by default of the last message, for good: the model's ids may repeat."""
+        return f"{self._uid}:{self.length - 1 if seq is None else seq}:{position}"
 
     def append(
         self, message: Message, *, turn_key: str | None = None, measured_tokens: int = 0
@@ -157,12 +157,19 @@ class Session:
         self._load()
         self._estimate_tokens()
 
-    def entries(self, start: int) -> list[Entry]:
-        """The messages from `start` on that are not withdrawn."""
+    def rewind(self, start: int) -> None:
+        """Withdraw from `start` on. A summary that reaches that far gives way to its messages."""
+        self._state.execute("DELETE FROM early_results WHERE session = ?", (self._id,))
+        self.withdraw(start)
+        if start < self.prefix.window_start:
+            self.change_prefix(summary=None, window_start=0)
+
+    def entries(self, start: int, *, withdrawn_too: bool = False) -> list[Entry]:
+        """The messages from `start` on."""
         rows = self._state.execute(
             """SELECT seq, kind, tokens, body FROM messages
-            WHERE session = ? AND seq >= ? AND NOT withdrawn ORDER BY seq""",
-            (self._id, start),
+            WHERE session = ? AND seq >= ? AND withdrawn <= ? ORDER BY seq""",
+            (self._id, start, withdrawn_too),
         )
         return [Entry(seq, Kind(kind), tokens, body) for seq, kind, tokens, body in rows]
 

@@ -79,6 +79,11 @@ class Checkpoints:
                 file.unlink()
         return Rewound(list(restored), skipped)
 
+    def replaced_by(self, session: str, content: bytes) -> bytes:
+        """What the session's latest edit that left `content` in a file had found there."""
+        records, digest = map(_read, reversed(self._files(session, 0))), _digest(content)
+        return next((one.before for one in records if one.digest_after == digest), None) or b""
+
     def drop(self, session: str) -> None:
         for file in self._files(session, 0):
             file.unlink(missing_ok=True)
