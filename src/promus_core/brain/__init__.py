@@ -13,6 +13,7 @@ from promus_core.brain.protocol import (
     TextDelta,
     ThinkingDelta,
     Usage,
+    UsageOf,
 )
 
 __all__ = [
@@ -28,4 +29,5 @@ __all__ = [
     "TextDelta",
     "ThinkingDelta",
     "Usage",
+    "UsageOf",
 ]

@@ -14,7 +14,7 @@ import msgspec
 
 from promus_core.brain.claude_errors import explain, pause_asked_by, should_retry
 from promus_core.brain.claude_stream import BrokenStream, MessageBuilder
-from promus_core.brain.models import chosen_model, facts_for
+from promus_core.brain.models import facts_for
 from promus_core.brain.protocol import (
     BrainEvent,
     BrainUnavailable,
@@ -22,6 +22,7 @@ from promus_core.brain.protocol import (
     ModelRequest,
     Retrying,
 )
+from promus_core.brain.providers import chosen_model
 from promus_core.config import BrainConfig
 
 _FAILURES = (anthropic.AnthropicError, httpx2.HTTPError, BrokenStream)
@@ -48,7 +49,7 @@ class ClaudeBrain:
         self.context_window = self._facts.context_window
         self._options: dict[str, Any] = {"model": self.model, "stream": True}
         self._options["cache_control"] = _CACHE  # follows the end of the history by itself
-        if settings.thinking and self._facts.adaptive_thinking:
+        if settings.thinking and self._facts.thinks:
             self._options["thinking"] = {"type": "adaptive", "display": "summarized"}
         self._api_key = api_key or os.environ.get("ANTHROPIC_API_KEY", "").strip() or None
         self._base_url = base_url

@@ -41,6 +41,13 @@ class Usage:
 
 
 @attrs.frozen
+class UsageOf(Usage):
+    """The usage of a model other than the brain's own, such as its fallback."""
+
+    model: str = attrs.field(kw_only=True)
+
+
+@attrs.frozen
 class TextDelta:
     """The next piece of the model's text."""
 

@@ -10,6 +10,7 @@ from promus_core.config.mind import (
     Grant,
     ImportsConfig,
     Limits,
+    ModelConfig,
     SkillsConfig,
 )
 from promus_core.config.money import Allowance, NetworkConfig, WalletConfig
@@ -27,6 +28,7 @@ __all__ = [
     "Identity",
     "ImportsConfig",
     "Limits",
+    "ModelConfig",
     "NetworkConfig",
     "Settings",
     "SkillsConfig",

@@ -1,5 +1,6 @@
 """Settings for the model, the gate, and what each principal may use."""
 
+import re
 from decimal import Decimal
 from typing import Literal, TypeAlias, get_args
 
@@ -9,6 +10,9 @@ from promus_core.config.checks import names, not_negative, one_of, optional_deci
 from promus_core.errors import ConfigError
 
 ApprovalMode: TypeAlias = Literal["prompt", "strict", "off"]
+
+_WEB_ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?")
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]{0,47}")
 
 
 @attrs.frozen(kw_only=True)
@@ -25,12 +29,17 @@ class Compaction:
 
 
 @attrs.frozen(kw_only=True)
-class BrainConfig:
-    """Which model thinks. What is left unset comes from the provider's table of models."""
+class ModelConfig:
+    """One model. What is left unset comes from the provider's table of models."""
 
     provider: str = "anthropic"
     model: str | None = None
-    max_output_tokens: int = attrs.field(default=16_000, validator=positive)
+    """Its name at the provider, or for `local` the path of its GGUF file."""
+    base_url: str | None = attrs.field(default=None)
+    api_key_env: str | None = attrs.field(default=None)
+    """The variable that holds the key, in place of the provider's usual one."""
+    projector: str | None = None
+    """The GGUF file that lets a `local` model see images."""
     context_window: int | None = attrs.field(default=None, validator=positive)
     thinking: bool = True
     input_usd_per_million: Decimal | None = attrs.field(
@@ -39,7 +48,26 @@ class BrainConfig:
     output_usd_per_million: Decimal | None = attrs.field(
         default=None, converter=optional_decimal, validator=not_negative
     )
+
+    @base_url.validator
+    def _check_base_url(self, _field: object, value: str | None) -> None:
+        if value is not None and not _WEB_ADDRESS.fullmatch(value):
+            raise ConfigError('base_url is an address such as "http://127.0.0.1:11434/v1".')
+
+    @api_key_env.validator
+    def _check_api_key_env(self, _field: object, value: str | None) -> None:
+        # Not echoed, since it may be the key itself.
+        if value is not None and not _VARIABLE.fullmatch(value):
+            raise ConfigError("api_key_env names a variable, in capitals. It is not the key.")
+
+
+@attrs.frozen(kw_only=True)
+class BrainConfig(ModelConfig):
+    """Which model thinks, and which takes over while that one is out."""
+
+    max_output_tokens: int = attrs.field(default=16_000, validator=positive)
     compaction: Compaction = Compaction()
+    fallback: ModelConfig | None = None
 
 
 @attrs.frozen(kw_only=True)

@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import msgspec
 
-from promus_core.brain.models import chosen_model
+from promus_core.brain.providers import chosen_model
 from promus_core.config import Config, Settings
 from promus_core.grants import agent_limits
 from promus_core.redaction import redact
@@ -14,9 +14,7 @@ from promus_core.storage import backend_name
 
 def settings_in_force(config: Config) -> dict[str, Any]:
     """Plain data, with what is unset left out and any key in a URL redacted."""
-    brain = config.brain
-    if brain.provider == "anthropic":
-        brain = attrs.evolve(brain, model=chosen_model(brain))
+    brain = attrs.evolve(config.brain, model=chosen_model(config.brain) or None)
     backend = backend_name(config) if config.identity else None
     resolved = config.replace(
         brain=brain,
