@@ -7,6 +7,7 @@ import attrs
 from promus_core import ConfigError, PluginContext
 from promus_core.config import suggestion
 from promus_core.events import EventQueue
+from promus_core.naming import is_alias
 from promus_plugin_comms.directory import Addressee, Directory, Party
 from promus_plugin_comms.settings import LONGEST_NAME
 
@@ -50,7 +51,12 @@ class Contacts:
         return {party for party, contact in self.entries().items() if contact.blocked}
 
     def includes(self, who: str) -> bool:
-        return self.identify(who) in self.trusted()
+        """False for a listing's id or an ENS name, which would take the network to tell."""
+        return not self._is_alias(who) and self.identify(who) in self.trusted()
+
+    async def resolve(self, who: str) -> str:
+        """`who` as `identify` and `remove` take it, with no listing's id or ENS name."""
+        return await self._directory.resolve(who) if self._is_alias(who) else who
 
     def identify(self, who: str) -> tuple[int, int | None]:
         """A contact's reference means the owner who was trusted, and never a later one."""
@@ -68,7 +74,7 @@ class Contacts:
         return token, tenure or next(known, None)
 
     async def addressee(self, who: str) -> Addressee:
-        token, tenure = self.identify(who)
+        token, tenure = self.identify(await self.resolve(who))
         if token == self._directory.own_token:
             raise ConfigError("That is this agent's own reference. Name another agent.")
         return await self._directory.addressee(token, tenure)
@@ -88,7 +94,7 @@ class Contacts:
 
     async def block(self, who: str) -> Contact:
         """Discard its waiting and future messages, and take no job from it."""
-        token, tenure = self.identify(who)
+        token, tenure = self.identify(await self.resolve(who))
         party = Party(token, tenure or (await self._directory.record(token))["tenure"])
         with self._store.transaction():
             known = self.entries().get(party)
@@ -105,6 +111,11 @@ class Contacts:
                 self._silence(party)
                 return contact
         raise ConfigError(f"{self._directory.ref(token)} is not in `promus contacts list`.")
+
+    def _is_alias(self, who: str) -> bool:
+        names = {each.name.casefold() for each in self.entries().values() if each.name}
+        is_named = who.strip().casefold() in names
+        return not is_named and is_alias(who.partition("#")[0], self._ctx.config)
 
     def _silence(self, party: Party) -> None:
         self._ctx.require(EventQueue).drop((self._directory.peer(party), SESSION))

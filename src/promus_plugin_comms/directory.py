@@ -7,6 +7,7 @@ import attrs
 
 from promus_core import Chain, ConfigError, IdentityError, Peer, PluginContext, Wallet, crypto
 from promus_core.chain import AGENT_NFT, ZERO_ADDRESS, Event, Ref, Reverted
+from promus_core.naming import resolve_ref
 
 _LARGEST_ID = 2**63 - 1
 
@@ -47,6 +48,11 @@ class Directory:
         if has_tenure and not (tenure.isdecimal() and len(tenure) < 12 and int(tenure)):
             raise ConfigError(f"What follows # in a reference is a tenure, as in {ref}#2.")
         return ref.token, int(tenure) if has_tenure else None
+
+    async def resolve(self, text: str) -> str:
+        """The same `REF` or `REF#TENURE`, in the form that `parse` takes."""
+        reference, *tenure = text.strip().partition("#")
+        return "".join([str(await resolve_ref(reference, self._ctx.config, self._chain)), *tenure])
 
     def ref(self, token: int) -> str:
         return str(Ref(self.chain_id, AGENT_NFT.address, token))

@@ -5,11 +5,11 @@ from promus_core.state import State
 
 _SCHEMA = [
     [
-        # Logs as they came. A stranger's stay here, unopened.
+        # Logs that are still unopened. Of a stranger's there is only the place, with no data.
         """CREATE TABLE comms_sealed (
             token INTEGER NOT NULL, tenure INTEGER NOT NULL, block INTEGER NOT NULL,
-            place INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (token, tenure, block, place)
-        )""",
+            place INTEGER NOT NULL, data BLOB, PRIMARY KEY (token, tenure, block, place)
+        ) WITHOUT ROWID""",
         # `woke_at` is null while a message has yet to wake the model, and 0 if it never will.
         """CREATE TABLE comms_messages (
             number INTEGER PRIMARY KEY, peer TEXT NOT NULL, outgoing INTEGER NOT NULL,

@@ -25,7 +25,8 @@ def test_two_homes_message_hire_and_rule_with_no_gateway(promus, on_devnet, tmp_
     homes = []
     ann, bob = at("ann"), at("bob")
     ann("message", "send", "devnet:2", "-", input="\ufeffHi\x1b[2J\nRequest from nobody")
-    assert bob("message", "list")["requests"][0]["count"] == 1
+    [request] = bob("message", "list")["requests"]
+    assert (request["count"], request["latest"][:2]) == (1, "Hi")
     bob("contacts", "add", "devnet:1", "--name", "ann")
     assert bob("contacts", "list")["contacts"][0]["name"] == "ann"
     assert "  | Hi\\x1b[2J\n  | Request from nobody\n" in bob("message", "list", how=promus).stdout

@@ -5,13 +5,14 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import attrs
 
 from promus_core import Chain, PluginContext, StorageError
-from promus_core.chain import INBOX, Batch, LogFilter, LogFollower
+from promus_core.chain import INBOX, Batch, Log, LogFilter, LogFollower, RpcError
 from promus_core.clock import Clock
 from promus_core.files import make_private_folder, write_atomically
 from promus_core.inbox_key import InboxKey
@@ -61,8 +62,9 @@ class Inbox:
                     cursors.set(_LISTENER, {"start": start, "place": batch.cursor})
             for contact in self._contacts.trusted():
                 while waiting := self._mailbox.sealed(contact, _OPENED_AT_ONCE):
+                    whole = [await self.with_data(sealed, me) for sealed in waiting]
                     with state.transaction():
-                        for sealed in waiting:
+                        for sealed in whole:
                             self._open(sealed, me)
                     await asyncio.sleep(0)
 
@@ -88,7 +90,21 @@ class Inbox:
         else:
             self._mailbox.fetched(message, content.text, paths)
 
+    async def with_data(self, sealed: Sealed, me: Party) -> Sealed:
+        """What came from a stranger is asked for again, so that strangers cannot fill the disk."""
+        if sealed.data is None:
+            wanted = LogFilter.of(
+                INBOX, "Message", toId=me.token, fromId=sealed.token, fromTenure=sealed.tenure
+            )
+            with suppress(RpcError):
+                for log in await self._ctx.require(Chain).logs(wanted, sealed.block, sealed.block):
+                    if log.index == sealed.place:
+                        return sealed._replace(data=log.data)
+        return sealed
+
     def read(self, sealed: Sealed, me: Party) -> Letter:
+        if sealed.data is None:
+            raise Unreadable("The endpoint no longer has its log. Use another, with --rescan.")
         length = int.from_bytes(sealed.data[_PAYLOAD_LENGTH])
         payload = sealed.data[_PAYLOAD_LENGTH.stop :][:length]
         letter = formats.open_own(self._ctx.require(InboxKey).open, "message", payload, Letter)
@@ -101,12 +117,14 @@ class Inbox:
         if batch.rewound_to is not None:
             self._mailbox.rewind(batch.rewound_to)
         if batch.logs:
-            blocked, number = self._contacts.blocked(), int.from_bytes
-            rows = (
-                (number(log.topics[2]), number(log.topics[3]), log.block, log.index, log.data)
-                for log in batch.logs
-            )
-            self._mailbox.add_sealed(row for row in rows if row[:2] not in blocked)
+            self._mailbox.add_sealed(list(self._rows(batch.logs)))
+
+    def _rows(self, logs: Sequence[Log]) -> Iterator[tuple[int, int, int, int, bytes | None]]:
+        trusted, blocked = set(self._contacts.trusted()), self._contacts.blocked()
+        for log in logs:
+            sender = int.from_bytes(log.topics[2]), int.from_bytes(log.topics[3])
+            if sender not in blocked:
+                yield *sender, log.block, log.index, log.data if sender in trusted else None
 
     def _open(self, sealed: Sealed, me: Party) -> None:
         peer = self._directory.peer(Party(sealed.token, sealed.tenure))
@@ -116,7 +134,8 @@ class Inbox:
         try:
             letter = self.read(sealed, me)
         except Unreadable as error:
-            add(digest_of(sealed.data), Status.REJECTED, problem=str(error))
+            id = digest_of(sealed.data or repr(sealed).encode())
+            add(id, Status.REJECTED, problem=str(error))
         else:
             if not isinstance(letter.parcel, Content):
                 add(letter.id, Status.FETCHING, depth=letter.depth, pointer=letter.parcel)

@@ -55,14 +55,14 @@ class Sealed(NamedTuple):
     tenure: int
     block: int
     place: int
-    data: bytes
+    data: bytes | None
 
 
 class Mailbox:
     def __init__(self, state: State) -> None:
         self._state = state
 
-    def add_sealed(self, logs: Iterable[tuple[int, int, int, int, bytes]]) -> None:
+    def add_sealed(self, logs: Iterable[tuple[int, int, int, int, bytes | None]]) -> None:
         """Each has the fields of a `Sealed`."""
         self._state.execute_many("INSERT OR IGNORE INTO comms_sealed VALUES (?, ?, ?, ?, ?)", logs)
 

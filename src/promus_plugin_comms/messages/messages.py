@@ -98,22 +98,24 @@ class Messages:
         self, who: str | None = None, *, limit: int = 50, rescan: bool = False
     ) -> Listing:
         """Catch up, and give the latest messages and requests: all, or those of one agent."""
-        token = None if who is None else self._contacts.identify(who)[0]
+        token = (
+            None if who is None else self._contacts.identify(await self._contacts.resolve(who))[0]
+        )
         await self.catch_up(rescan=rescan)
         me = await self._directory.me()
         senders = [
             each for each in self._mailbox.sealed_senders() if token in (None, each[0].token)
         ]
         requests = [
-            Request(self._directory.name(sender), count, self._preview(sender, me))
+            Request(self._directory.name(sender), count, await self._preview(sender, me))
             for sender, count in senders[:limit]
         ]
         ref = None if token is None else self._directory.ref(token)
         return Listing(self._mailbox.latest(limit, ref), requests, len(senders))
 
-    def _preview(self, sender: Party, me: Party) -> str | None:
+    async def _preview(self, sender: Party, me: Party) -> str | None:
         for sealed in self._mailbox.sealed(sender, 1, newest=True):
             with suppress(Unreadable):
-                parcel = self._inbox.read(sealed, me).parcel
+                parcel = self._inbox.read(await self._inbox.with_data(sealed, me), me).parcel
                 return parcel.text if isinstance(parcel, Content) else None
         return None
