@@ -47,11 +47,17 @@ contract PromusVault is AgentAware, IERC721Receiver {
     /// @notice The vault takes only the registry's tokens, with `abi.encode(agentId)` as data.
     error InvalidDeposit();
 
+    /// @dev In `_linkLastsFor`: every tenure, since the vault holds the listing.
+    uint64 private constant EVERY_TENURE = type(uint64).max;
+
     IIdentityRegistry public immutable registry;
 
     /// @notice The agent that a listing was last linked to; zero if none. See `agentOf`.
     mapping(uint256 listingId => uint256 agentId) public lastAgentOf;
     mapping(uint256 agentId => uint256 listingId) private _lastListingOf;
+    /// @dev A tenure, or zero for no link. Without it, whoever came to hold a former listing could
+    /// rewrite it and send it back, and it would pass for one that the present owner had linked.
+    mapping(uint256 agentId => uint64 tenure) private _linkLastsFor;
     mapping(uint256 agentId => mapping(uint64 epoch => EnumerableSet.AddressSet)) private
         _operators;
 
@@ -63,17 +69,17 @@ contract PromusVault is AgentAware, IERC721Receiver {
     function register(uint256 agentId, string calldata uri) external returns (uint256 listingId) {
         _requireOwner(agentId, msg.sender);
         listingId = registry.register(uri);
-        _link(agentId, listingId);
+        _link(agentId, listingId, EVERY_TENURE);
         // The registry takes its caller for the wallet, and payments to the vault would be lost.
         registry.unsetAgentWallet(listingId);
     }
 
     /// @notice Links a listing in simple custody, in place of any other. By the owner of both.
-    /// @dev From then on, even a plain `transferFrom` to the vault is a deposit.
+    /// @dev The link ends when the agent changes hands.
     function link(uint256 agentId, uint256 listingId) external {
         _requireOwner(agentId, msg.sender);
         if (registry.ownerOf(listingId) != msg.sender) revert NotHolder(listingId, msg.sender);
-        _link(agentId, listingId);
+        _link(agentId, listingId, AGENTS.tenureOf(agentId));
     }
 
     /// @notice Links and deposits a listing that the agent's owner sends with `safeTransferFrom`.
@@ -90,13 +96,13 @@ contract PromusVault is AgentAware, IERC721Receiver {
             if (data.length != 32) revert InvalidDeposit();
             uint256 agentId = abi.decode(data, (uint256));
             _requireOwner(agentId, from);
-            _link(agentId, listingId);
+            _link(agentId, listingId, EVERY_TENURE);
         }
         return this.onERC721Received.selector;
     }
 
     /// @notice Sends a listing out, for the owner of the agent that it was last linked to.
-    /// @dev Sent to that owner, it stays linked, in simple custody.
+    /// @dev Sent to that owner, it stays linked, in simple custody. Sent elsewhere, it does not.
     function withdraw(uint256 listingId, address to) external {
         uint256 agentId = lastAgentOf[listingId];
         if (agentId == 0) revert NeverLinked(listingId);
@@ -107,6 +113,13 @@ contract PromusVault is AgentAware, IERC721Receiver {
             revert HandoverOpen(agentId);
         }
 
+        if (_lastListingOf[agentId] == listingId) {
+            if (to != msg.sender) {
+                delete _linkLastsFor[agentId];
+            } else if (_linkLastsFor[agentId] == EVERY_TENURE) {
+                _linkLastsFor[agentId] = AGENTS.tenureOf(agentId);
+            }
+        }
         emit Withdrawn(agentId, listingId, to);
         registry.safeTransferFrom(address(this), to, listingId);
     }
@@ -157,10 +170,15 @@ contract PromusVault is AgentAware, IERC721Receiver {
     /// @notice The agent's listing. Its id means nothing, and is zero, if `custody` is `None`.
     function listingOf(uint256 agentId) public view returns (Custody custody, uint256 listingId) {
         listingId = _lastListingOf[agentId];
-        if (agentId != 0 && lastAgentOf[listingId] == agentId) {
+        uint64 tenure = _linkLastsFor[agentId];
+        if (tenure != 0 && lastAgentOf[listingId] == agentId) {
             address holder = registry.ownerOf(listingId);
-            if (holder == address(this)) return (Custody.Vault, listingId);
-            if (holder == _ownerOf(agentId)) return (Custody.Simple, listingId);
+            if (tenure == EVERY_TENURE && holder == address(this)) {
+                return (Custody.Vault, listingId);
+            }
+            if (tenure == AGENTS.tenureOf(agentId) && holder == _ownerOf(agentId)) {
+                return (Custody.Simple, listingId);
+            }
         }
         return (Custody.None, 0);
     }
@@ -177,10 +195,11 @@ contract PromusVault is AgentAware, IERC721Receiver {
         return _operatorsNow(agentId).values();
     }
 
-    function _link(uint256 agentId, uint256 listingId) private {
+    function _link(uint256 agentId, uint256 listingId, uint64 tenure) private {
         (Custody custody, uint256 current) = listingOf(agentId);
         if (custody == Custody.Vault && current != listingId) revert AlreadyInVault(current);
         _lastListingOf[agentId] = listingId;
+        _linkLastsFor[agentId] = tenure;
         lastAgentOf[listingId] = agentId;
         emit Linked(agentId, listingId);
     }

@@ -142,14 +142,17 @@ contract VaultTest is Registries {
         nft.safeTransferFrom(agent.owner, address(vault), agent.id, abi.encode(agent.id));
     }
 
-    function test_aPlainTransferOfALinkedListingIsADeposit() public {
+    function test_aPlainTransferOfALinkedListingCanBeUndone() public {
         uint256 listing = listSimply(agent);
         expectError(PromusVault.NotInVault.selector, agent.id);
         vm.prank(agent.writer);
         vault.setURI(agent.id, "not held");
         vm.prank(agent.owner);
         identity.transferFrom(agent.owner, address(vault), listing);
-        assertListing(agent, Custody.Vault, listing);
+        assertListing(agent, Custody.None, 0);
+        vm.prank(agent.owner);
+        vault.withdraw(listing, agent.owner);
+        assertListing(agent, Custody.Simple, listing);
     }
 
     function test_aPlainTransferOfAReplacedListingCanBeUndone() public {
@@ -181,14 +184,38 @@ contract VaultTest is Registries {
         assertEq(vault.agentOf(listing), 0);
     }
 
-    function test_simpleCustodyLapsesUntilTheListingFollowsTheToken() public {
+    function test_simpleCustodyLapsesUntilTheNewOwnerLinks() public {
         uint256 listing = listSimply(agent);
         handOver();
         assertListing(agent, Custody.None, 0);
         assertEq(vault.agentOf(listing), 0);
         vm.prank(agent.owner);
         identity.transferFrom(agent.owner, stranger, listing);
+        assertListing(agent, Custody.None, 0);
+        vm.prank(stranger);
+        vault.link(agent.id, listing);
         assertListing(agent, Custody.Simple, listing);
+    }
+
+    function test_aSellerCannotPushACardOnTheNewOwner() public {
+        uint256 listing = listSimply(agent);
+        handOver();
+        vm.startPrank(agent.owner);
+        identity.setAgentURI(listing, "ipfs://forgery");
+        identity.transferFrom(agent.owner, address(vault), listing);
+        assertEq(vault.agentOf(listing), 0);
+        vm.startPrank(stranger);
+        vault.register(agent.id, "ipfs://own");
+    }
+
+    function testFuzz_aListingThatWasSentAwayStaysUnlinked(bool toVault) public {
+        uint256 listing = listInVault(agent);
+        vm.prank(agent.owner);
+        vault.withdraw(listing, stranger);
+        vm.startPrank(stranger);
+        identity.setAgentURI(listing, "ipfs://forgery");
+        identity.transferFrom(stranger, toVault ? address(vault) : agent.owner, listing);
+        assertEq(vault.agentOf(listing), 0);
     }
 
     function test_theWalletIsReplacedAfterAHandover() public {
