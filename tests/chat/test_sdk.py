@@ -72,7 +72,7 @@ async def test_compacting_and_rewinding_to_before_the_summary(claude, project):
         assert await agent.compact("s") == 3
         after = agent.context_size("s")
         assert (before.messages, after.messages) == (4, 1)
-        assert after.tokens < before.tokens
+        assert after.system + after.tools < after.tokens < after.system + after.tools + 100
         await agent.ask("third", session="s")
         assert "The gist." in str(claude.bodies[-1])
         await agent.sessions.rewind("s", agent.sessions.rewind_points("s")[1])

@@ -73,7 +73,7 @@ class Parts:
             self.locks,
             clock,
             self.approvals,
-            self.ledger.describe_call,
+            self.ledger,
             lambda: self.services.having("undo_edits"),
         )
 

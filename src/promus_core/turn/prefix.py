@@ -9,6 +9,7 @@ from promus_core.clock import Clock
 from promus_core.memory import Memory, Skills
 from promus_core.principals import Guest, Operator
 from promus_core.tools import Caller
+from promus_core.turn.messages import BYTES_PER_TOKEN
 from promus_core.turn.session import Session
 
 IDLE_SECONDS_BEFORE_RENEWAL = 3600  # the provider's cache is long gone by then
@@ -49,7 +50,8 @@ class PrefixBuilder:
             return
         system = self.system_prompt(caller)
         if not unchanged or system != session.prefix.system:
-            session.change_prefix(fingerprint=fingerprint, system=system)
+            tools = len(caller.toolset.declarations) // BYTES_PER_TOKEN
+            session.change_prefix(fingerprint=fingerprint, system=system, tool_tokens=tools)
 
     def system_prompt(self, caller: Caller) -> str:
         notes, tools = self._memory.view(caller.principal), caller.toolset.names

@@ -1,11 +1,12 @@
 """Taking a session back to before one of its prompts."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
 
 import attrs
 
+from promus_core.ledger import Ledger
 from promus_core.principals import Principal
 from promus_core.turn.messages import Kind, Message, blocks_of
 from promus_core.turn.session import Session
@@ -49,22 +50,23 @@ class EditHistory(Protocol):
         ...
 
 
-def rewind_messages(
-    session: Session, position: int, recover: Callable[[str], str | None]
-) -> list[str]:
+def rewind_messages(session: Session, position: int, ledger: Ledger) -> list[str]:
     """Return the payments of the turns that go. A model that forgot them would pay again."""
-    payments = list(_payments(session, position, recover))
+    payments = [
+        f"{record.summary} ({record.outcome})"
+        for call in _calls(session, position)
+        for record in ledger.transactions.of_call(call)
+        if not record.outcome.is_void
+    ]
     session.rewind(position)
     if payments:
         session.append(Message.of_text(Kind.NOTE, "\n".join([_PAYMENTS_STAND, *payments])))
     return payments
 
 
-def _payments(
-    session: Session, position: int, recover: Callable[[str], str | None]
-) -> Iterator[str]:
+def _calls(session: Session, position: int) -> Iterator[str]:
     # Withdrawn messages too: the note of an earlier rewind may be among those that go.
     for entry in session.entries(position, withdrawn_too=True):
         if entry.kind is Kind.CALLS:
-            calls = sum(block["type"] == "tool_use" for block in blocks_of(entry.body))
-            yield from filter(None, (recover(session.call_key(n, entry.seq)) for n in range(calls)))
+            count = sum(block["type"] == "tool_use" for block in blocks_of(entry.body))
+            yield from (session.call_key(number, entry.seq) for number in range(count))

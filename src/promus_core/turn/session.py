@@ -45,6 +45,7 @@ SCHEMA = [
         )""",
     ],
     ["CREATE INDEX turns_by_key ON messages (session, turn_key, seq) WHERE turn_key IS NOT NULL"],
+    ["ALTER TABLE prefixes ADD COLUMN tool_tokens INTEGER NOT NULL DEFAULT 0"],
 ]
 
 
@@ -58,6 +59,11 @@ class Prefix:
     window_start: int = 0
     thinking_start: int = 0
     """Reasoning is bound to all that precedes it, so earlier blocks are left out."""
+    tool_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return (len(self.system) + len(self.summary or b"")) // BYTES_PER_TOKEN + self.tool_tokens
 
 
 @attrs.frozen
@@ -91,7 +97,7 @@ class Session:
         self.tokens: int = tokens
         self.idle_seconds: float = now - updated
         stored = state.execute(
-            """SELECT fingerprint, system, summary, window_start, thinking_start
+            """SELECT fingerprint, system, summary, window_start, thinking_start, tool_tokens
             FROM prefixes WHERE session = ?""",
             (self._id,),
         )
@@ -113,6 +119,8 @@ class Session:
         tokens = measured_tokens or self.tokens + message.tokens
         place = (self._id, self.length, message.kind, now)
         with self._state.transaction():
+            if not self.length:
+                self._store_prefix(self.prefix)
             self._state.execute(
                 """INSERT INTO messages
                 (session, seq, kind, at, tokens, has_thinking, turn_key, body)
@@ -143,12 +151,13 @@ class Session:
     def change_prefix(self, **changes: object) -> None:
         """Change what precedes the history, which ends the validity of the reasoning so far."""
         prefix = attrs.evolve(self.prefix, thinking_start=self.length, **changes)  # type: ignore[arg-type]
-        row = (self._id, *attrs.astuple(prefix))
-        self._state.execute("REPLACE INTO prefixes VALUES (?, ?, ?, ?, ?, ?)", row)
+        if not self.length:  # it is stored with the first message
+            self.prefix, self.tokens = prefix, prefix.tokens
+            return
+        self._store_prefix(prefix)
         self.prefix = prefix
-        if self.length:
-            self._load()
-            self._estimate_tokens()
+        self._load()
+        self._estimate_tokens()
 
     def withdraw(self, start: int) -> None:
         """Hide the messages from `start` on from the model."""
@@ -179,6 +188,10 @@ class Session:
         start: int | None = self._state.value(sql, (self._id, turn_key))
         return start
 
+    def _store_prefix(self, prefix: Prefix) -> None:
+        row = (self._id, *attrs.astuple(prefix))
+        self._state.execute("REPLACE INTO prefixes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
     def _load(self) -> None:
         rows = self._state.execute(
             """SELECT body, has_thinking AND seq < ?, kind FROM messages
@@ -190,11 +203,10 @@ class Session:
         self.last_kind = Kind(rows[-1][2]) if rows else None
 
     def _estimate_tokens(self) -> None:
-        fixed = (len(self.prefix.system) + len(self.prefix.summary or b"")) // BYTES_PER_TOKEN
         self.tokens = self._state.value(
             """UPDATE sessions SET tokens = ? + (
                 SELECT coalesce(sum(tokens), 0) FROM messages
                 WHERE session = sessions.id AND seq >= ? AND NOT withdrawn
             ) WHERE id = ? RETURNING tokens""",
-            (fixed, self.prefix.window_start, self._id),
+            (self.prefix.tokens, self.prefix.window_start, self._id),
         )

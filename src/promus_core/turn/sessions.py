@@ -11,6 +11,7 @@ import attrs
 from promus_core.approvals import Approvals
 from promus_core.clock import Clock
 from promus_core.errors import ConfigError
+from promus_core.ledger import Ledger
 from promus_core.locks import Locks
 from promus_core.principals import OPERATOR, Principal
 from promus_core.state import State
@@ -45,7 +46,7 @@ class Arrival:
 
 
 class Sessions:
-    """`recover` gives what a stored call paid, and `edits` the services that can undo edits."""
+    """`edits` gives the services that can undo edits."""
 
     def __init__(
         self,
@@ -53,7 +54,7 @@ class Sessions:
         locks: Locks,
         clock: Clock,
         approvals: Approvals,
-        recover: Callable[[str], str | None],
+        ledger: Ledger,
         edits: Callable[[], Sequence[EditHistory]],
     ) -> None:
         state.migrate("sessions", SCHEMA)
@@ -61,7 +62,7 @@ class Sessions:
         self._locks = locks
         self._clock = clock
         self._approvals = approvals
-        self._recover = recover
+        self._ledger = ledger
         self._edits = edits
         self._search = SessionSearch(state)
 
@@ -164,7 +165,7 @@ class Sessions:
             for one in self._edits() if files else ():
                 undone |= await asyncio.to_thread(one.undo_edits, principal, name, point.at)
             with self._state.transaction():
-                paid = rewind_messages(session, point.position, self._recover) if messages else []
+                paid = rewind_messages(session, point.position, self._ledger) if messages else []
         skipped = {path: why for path, why in undone.items() if why}
         return Rewind([path for path in undone if path not in skipped], skipped, paid)
 
