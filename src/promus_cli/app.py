@@ -2,13 +2,16 @@
 
 import importlib
 import keyword
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from promus_cli.catalog import COMMANDS
 from promus_cli.deferred import defer_anthropic
 from promus_cli.loading import load
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 class _Promus(click.Group):
@@ -25,6 +28,14 @@ class _Promus(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """From the catalog, where Click's own would import each command."""
+        item = importlib.import_module("click.shell_completion").CompletionItem
+        named = [
+            item(name, help=text) for name, text in COMMANDS.items() if name.startswith(incomplete)
+        ]
+        return [*named, *click.Command.shell_complete(self, ctx, incomplete)]
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

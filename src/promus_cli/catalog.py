@@ -45,5 +45,6 @@ COMMANDS = {
     "mcp": "Add, list and remove MCP servers.",
     "deploy": "Put the contracts on a network.",
     "devnet": "Serve, fund, advance or reset the embedded chain.",
+    "completion": "Print the script for a shell's completion.",
     "demo": "Show an agent surviving its host, in a temporary folder.",
 }

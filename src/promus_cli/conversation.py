@@ -5,11 +5,11 @@ With a gateway, a command's time is that of its imports. So this module loads no
 
 import asyncio
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import click
 
@@ -24,25 +24,6 @@ if TYPE_CHECKING:
     from promus_cli.standalone import Standalone
 
 Message: TypeAlias = dict[str, Any]
-F = TypeVar("F", bound=Callable[..., Any])
-
-session_option = click.option("--session", "-s", help="Continue this session, or start it.")
-_OPTIONS = (
-    click.option("--no-gateway", is_flag=True, help="Run here, though a gateway is running."),
-    click.option("--gateway", metavar="URL", help="Use the gateway of another machine."),
-    click.option(
-        "--approvals",
-        type=click.Choice(["prompt", "strict", "off"]),
-        help="The approval mode, in place of the config's.",
-    ),
-)
-
-
-def conversation_options(command: F) -> F:
-    """The arguments of `Conversation`."""
-    for option in _OPTIONS:
-        command = option(command)
-    return command
 
 
 class Conversation:

@@ -51,7 +51,8 @@ def test_each_caller_has_its_own_folder_and_mode(promus, config, tmp_path, monke
         assert own.startswith(f"in {config.folder.workspaces}")
 
 
-def test_a_terminal_answers_its_own_call_or_sees_it_answered_elsewhere(promus, config):
+def test_a_terminal_answers_its_own_call_or_sees_it_answered_elsewhere(promus, config, monkeypatch):
+    monkeypatch.setenv("TERM", "dumb")  # which gets the line-by-line chat
     brain = ScriptedBrain(then=locate_then_tell)
     with (
         running_gateway(config, brain=brain, tools=[locate]),

@@ -7,12 +7,10 @@ import click
 
 from promus_cli.conversation import (
     Conversation,
-    conversation_options,
-    session_option,
     show_turn,
     warn_if_truncated,
 )
-from promus_cli.options import json_option, never_asks
+from promus_cli.options import conversation_options, json_option, never_asks, session_option
 from promus_cli.terminal import print_json, read_piped_text, say
 
 

@@ -205,6 +205,8 @@ def _say_what_next(config: Config, needs_code: bool) -> None:
         say(f"  promus restore {config.identity.ref}\n")
     if config.network in (None, DEVNET.name):
         remark("The only copy of this agent is on this machine.")
+    if (caller := click.get_current_context().parent) and caller.command.name == "chat":
+        return  # a first run, which goes on to the model
     if not (os.environ.get(_API_KEY) or is_stored(_API_KEY)):
         remark(f"Before you talk to it, set {_API_KEY} or run `promus keys set`.")
     chosen = f"PROMUS_AGENT={config.name} " if len(list_agents()) > 1 else ""
