@@ -56,7 +56,7 @@ class ServiceRegistry:
         """`ctx.require(service)` builds it on first use.
 
         Its `aclose` or `close` runs when the agent closes, and its `forget(principal)` when the
-        agent forgets someone.
+        agent forgets someone. Its `async before_status()` may raise or resolve notices.
         """
         _add_once(self.entries, service, factory)
 

@@ -1,6 +1,6 @@
-"""The onchain plugin: tools that read the agent's chain and spend from its wallet."""
+"""The onchain plugin: chain tools and public identity. Importing this loads no chain library."""
 
-from promus_plugin_onchain.plugin import register_tools
-from promus_plugin_onchain.settings import Settings
+from promus_plugin_onchain.plugin import register_checks, register_services, register_tools
+from promus_plugin_onchain.settings import Profile, Settings
 
-__all__ = ["Settings", "register_tools"]
+__all__ = ["Profile", "Settings", "register_checks", "register_services", "register_tools"]

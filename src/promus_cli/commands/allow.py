@@ -34,16 +34,18 @@ async def allow(
 ) -> None:
     """Show or change what the agent may pay unasked.
 
-    PAYEE is an address, an agent's reference, or "*" for anyone. A change takes effect at once.
+    PAYEE is an address, an agent's REF, or "*" for anyone. An ENS name stands for the address that
+    it has now. A change takes effect at once.
     """
     given = {name: read_amount(text) for name, text in limits.items() if text is not None}
     if (payee and to) or bool(to := payee or to) != bool(given or remove) or (given and remove):
         raise click.UsageError("Give one payee, and either a limit such as --per-day or --remove.")
     config = Config.load()
+    to = to and await wallet.bind_payee(config, to)
     if to and remove:
         config = wallet.disallow(config, to, asset)
     elif to:
-        wanted = Allowance(to=to.strip(), asset=asset.strip(), tenure=None, **given)
+        wanted = Allowance(to=to, asset=asset.strip(), tenure=None, **given)
         whom = "anyone" if to == "*" else to
         confirm(f"Let the model pay {whom} up to {_limits(wanted.limits, asset)}?", yes=yes)
         config = await wallet.allow(config, wanted)

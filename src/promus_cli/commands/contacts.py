@@ -44,7 +44,9 @@ async def block(ref: str, as_json: bool) -> None:
 async def remove(ref: str, as_json: bool) -> None:
     """Make a stranger of a contact, or of a blocked agent."""
     async with open_comms() as comms:
-        _show(comms.contacts.remove(ref), "is a stranger again", as_json)
+        _show(
+            comms.contacts.remove(await comms.contacts.resolve(ref)), "is a stranger again", as_json
+        )
 
 
 @contacts.command("list")

@@ -31,7 +31,7 @@ async def send(
     """Send TEXT to an agent's reference or a contact's name. With -, read standard input."""
     async with open_comms(yes=yes) as comms:
         sent = await comms.messages.send(ref, text_or_input(text), files, key=key)
-        is_contact = comms.contacts.includes(ref)
+        is_contact = comms.contacts.includes(await comms.contacts.resolve(ref))
     if as_json:
         print_json(sent)
         return

@@ -19,7 +19,7 @@ from promus_core.chain.fees import Fees
 from promus_core.chain.filters import LogFilter
 from promus_core.chain.follower import Batch, LogFollower
 from promus_core.chain.http import HttpEndpoint
-from promus_core.chain.networks import DEVNET, Network, find_network, known_networks
+from promus_core.chain.networks import DEVNET, ETHEREUM, Network, find_network, known_networks
 from promus_core.chain.receipts import Log, Receipt
 from promus_core.chain.refs import Ref
 from promus_core.chain.signatures import as_json, build_call, parse_function
@@ -42,6 +42,7 @@ __all__ = [
     "ERC20",
     "ETH",
     "ETHER",
+    "ETHEREUM",
     "GWEI",
     "INBOX",
     "MARKET",

@@ -1,6 +1,7 @@
 """A connection to one network."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -29,6 +30,11 @@ BlockId = int | str
 _RETRY_PAUSES = (0.1, 0.4, 1.5)
 _FEES_LAST_SECONDS = 30
 _RATE_LIMITED = ("rate limit", "rate-limit", "too many requests", "request rate", "per second")
+
+# Importing web3 raises the recursion limit to where a stranger's nested JSON overflows the C stack
+# and kills the process. The lower figure is what py-evm needs.
+if sys.getrecursionlimit() == 100_000:
+    sys.setrecursionlimit(12 * 1024)
 
 
 class Endpoint(Protocol):
@@ -179,7 +185,8 @@ class Chain:
         if found != self.network.chain_id:
             raise ChainError(
                 f"{self._endpoint.label} serves chain {found}, but {self.network.name} is chain "
-                f"{self.network.chain_id}. Correct PROMUS_RPC_URL, or choose the other network."
+                f"{self.network.chain_id}. Correct {self.network.rpc_variable}, "
+                "or choose the other network."
             )
         self._verified = True
 
@@ -203,7 +210,7 @@ class Chain:
         except (AttributeError, LookupError, TypeError, ValueError, DecodingError) as error:
             raise Unreachable(
                 f"{self._endpoint.label} gave a malformed answer to {method}. "
-                "Set PROMUS_RPC_URL to another endpoint."
+                f"Set {self.network.rpc_variable} to another endpoint."
             ) from error
 
     async def _retrying(self, method: str, params: Sequence[Any]) -> Any:
@@ -222,7 +229,8 @@ class Chain:
         message = f"{self._endpoint.label} refused {method}: {reason}."
         error = RpcError(message, code=failure.get("code"), reason=reason, data=failure.get("data"))
         if error.code == 429 or (error.says(*_RATE_LIMITED) and not error.says("revert")):
-            raise RateLimited(f"{message} Wait, or set PROMUS_RPC_URL to another endpoint.")
+            variable = self.network.rpc_variable
+            raise RateLimited(f"{message} Wait, or set {variable} to another endpoint.")
         raise error
 
 

@@ -9,10 +9,10 @@ import msgspec
 from yarl import URL
 
 from promus_core.chain.errors import RateLimited, Unreachable
+from promus_core.chain.networks import RPC_VARIABLE
 from promus_core.errors import ChainError, ConfigError
 from promus_core.redaction import HIDDEN
 
-_FIX = "Check that it is up, or set PROMUS_RPC_URL to another endpoint."
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _POSSIBLE_KEY = re.compile(r"[\w-]{8,}")
 
@@ -23,8 +23,10 @@ class HttpEndpoint:
     Errors name the host alone, and carry no cause: the rest of a URL often holds a key.
     """
 
-    def __init__(self, url: str, *, timeout: float = 15) -> None:
-        self._url = _parse(url.strip())
+    def __init__(self, url: str, *, timeout: float = 15, variable: str = RPC_VARIABLE) -> None:
+        self._url = _parse(url.strip(), variable)
+        self._variable = variable
+        self._fix = f"Check that it is up, or set {variable} to another endpoint."
         self._timeout = timeout
         self._session: aiohttp.ClientSession | None = None
         private = f"{self._url.user or ''} {self._url.password or ''} {self._url.path_qs}"
@@ -35,7 +37,7 @@ class HttpEndpoint:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         status, body = await self._post(msgspec.json.encode(request))
         if status == 429:
-            raise RateLimited(f"{self.label} is limiting requests. Wait, or set PROMUS_RPC_URL.")
+            raise RateLimited(f"{self.label} is limiting requests. Wait, or set {self._variable}.")
         if status in (401, 403):
             raise ChainError(f"{self.label} refused access (HTTP {status}). Check its URL and key.")
         try:
@@ -45,8 +47,15 @@ class HttpEndpoint:
         if isinstance(error := reply.get("error"), dict) and status < 500:
             return {"error": error | {"message": self._hide_keys(str(error.get("message")))}}
         if status != 200 or "result" not in reply:
-            raise Unreachable(f"{self.label} gave no JSON-RPC answer (HTTP {status}). {_FIX}")
+            raise Unreachable(f"{self.label} gave no JSON-RPC answer (HTTP {status}). {self._fix}")
         return reply
+
+    async def chain_id(self) -> int:
+        """For a caller that takes whichever chain the endpoint serves."""
+        try:
+            return int((await self.request("eth_chainId", ()))["result"], 16)
+        except (KeyError, TypeError, ValueError):
+            raise Unreachable(f"{self.label} does not say which chain it is. {self._fix}") from None
 
     async def aclose(self) -> None:
         if self._session:
@@ -69,7 +78,7 @@ class HttpEndpoint:
             problem = "cannot be reached"
         except aiohttp.ClientError:
             problem = "broke off its answer"
-        raise Unreachable(f"{self.label} {problem}. {_FIX}")
+        raise Unreachable(f"{self.label} {problem}. {self._fix}")
 
     def _hide_keys(self, text: str) -> str:
         for key in self._keys:
@@ -77,7 +86,7 @@ class HttpEndpoint:
         return text
 
 
-def _parse(text: str) -> URL:
+def _parse(text: str, variable: str) -> URL:
     try:
         url = URL(text)
     except ValueError:
@@ -85,6 +94,6 @@ def _parse(text: str) -> URL:
     if url.scheme not in ("http", "https") or not url.host:
         raise ConfigError(
             "The RPC endpoint is not an http:// or https:// URL. "
-            "Correct PROMUS_RPC_URL, or the network's rpc_url in config.toml."
+            f"Correct {variable}, or the network's table in config.toml."
         )
     return url

@@ -9,7 +9,14 @@ from promus_core.chain.values import ETHER, parse_address
 from promus_core.config import NetworkConfig, Settings, suggestion
 from promus_core.errors import ConfigError
 
-_address = attrs.converters.optional(parse_address)
+RPC_VARIABLE = "PROMUS_RPC_URL"
+
+_ETHEREUM_URL = "https://ethereum-rpc.publicnode.com"
+_SEPOLIA_URL = "https://ethereum-sepolia-rpc.publicnode.com"
+
+
+def _address(text: str | None) -> str | None:
+    return None if text is None else parse_address(text)
 
 
 @attrs.frozen
@@ -33,6 +40,10 @@ class Network:
     """It is one node, so a block that it lacks is gone rather than late."""
     identity_registry: str | None = attrs.field(default=None, converter=_address)
     reputation_registry: str | None = attrs.field(default=None, converter=_address)
+    ens_rpc_url: str | None = attrs.field(default=_ETHEREUM_URL, repr=False)
+    """Where its agents' names are."""
+    rpc_variable: str = RPC_VARIABLE
+    """What an error tells the operator to set."""
 
     @property
     def label(self) -> str:
@@ -59,12 +70,21 @@ _testnet = partial(
     Network,
     identity_registry="0x8004A818BFB912233c491871b3d84c89A494BD9e",
     reputation_registry="0x8004B663056A597Dffe9eCcC1965A193B7388713",
+    ens_rpc_url=_SEPOLIA_URL,
 )
-_local = partial(_testnet, local=True, confirmations=0, poll_seconds=0.25, gas_per_day=ETHER // 4)
+_local = partial(
+    _testnet,
+    local=True,
+    confirmations=0,
+    poll_seconds=0.25,
+    gas_per_day=ETHER // 4,
+    ens_rpc_url=None,
+)
 _ROLLUP_CONFIRMATIONS = 8  # two seconds, for a provider's nodes to agree
 
 # The id spells PROMUS on a phone's keypad.
 DEVNET = _local("devnet", 776687, faucet=True, gas_money=ETHER, storage="local")
+ETHEREUM = _mainnet("ethereum", 1, _ETHEREUM_URL, "https://etherscan.io")
 
 _BUILT_IN = (
     DEVNET,
@@ -90,12 +110,8 @@ _BUILT_IN = (
         "https://arbiscan.io",
         confirmations=_ROLLUP_CONFIRMATIONS,
     ),
-    _testnet(
-        "sepolia",
-        11155111,
-        "https://ethereum-sepolia-rpc.publicnode.com",
-        "https://sepolia.etherscan.io",
-    ),
+    _testnet("sepolia", 11155111, _SEPOLIA_URL, "https://sepolia.etherscan.io"),
+    ETHEREUM,
 )
 
 
@@ -118,7 +134,7 @@ def find_network(config: Settings, which: str | int | None = None) -> Network:
         name = (which or config.network or DEVNET.name).strip().lower()
     if name not in networks:
         raise ConfigError(f"There is no network {name!r}. {suggestion(name, networks)}")
-    url = os.environ.get("PROMUS_RPC_URL", "").strip()
+    url = os.environ.get(RPC_VARIABLE, "").strip()
     return attrs.evolve(networks[name], rpc_url=url) if url else networks[name]
 
 

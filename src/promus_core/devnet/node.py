@@ -51,6 +51,7 @@ class Node:
             "eth_sendRawTransaction": lambda raw: to_hex(self.miner.send(from_hex(raw))),
             # Under anvil's name, so that one script can fund an account on either.
             "anvil_addBalance": lambda to, wei: self.miner.credit(_address(to), _quantity(wei)),
+            "evm_mine": lambda: hex(self.miner.advance(0)),
         }
 
     def answer(self, method: str, params: Sequence[Any]) -> Json:

@@ -69,7 +69,7 @@ async def request_handover(
     A wallet that could never unlock an agent raises `RecoveryNeeded`: give it a
     `new_recovery_code()`, and the same one again to `accept_handover`.
     """
-    wanted, config = find_place(ref, None, home, settings=settings)
+    wanted, config = await find_place(ref, None, home, settings=settings)
     return await handover.request(config, wanted, operator=operator, recovery_code=recovery_code)
 
 
@@ -152,7 +152,7 @@ async def accept_handover(
         approve: Answers plugins that need the operator for their `keys_changed`.
     """
     plugins = None if plugins is None else list(plugins)
-    wanted, config = find_place(ref, name, home, plugins, settings)
+    wanted, config = await find_place(ref, name, home, plugins, settings)
     received = await handover.accept(
         config,
         wanted,
@@ -177,7 +177,7 @@ async def accept_handover(
         progress=progress,
     )
     async with Caretaker(config, approve) as agent:
-        problems = await agent.announce_new_keys()
+        problems = await agent.announce_new_keys(operator)
     return Accepted(
         config=config,
         tx=received.tx,
@@ -202,7 +202,7 @@ async def cancel_handover(
         config = Config.load(home=home)
         wanted = handover.own_keys(config).ref
     else:
-        wanted, config = find_place(ref, None, home, settings=settings)
+        wanted, config = await find_place(ref, None, home, settings=settings)
     return await handover.cancel(config, wanted, Plugins(config).open_store, operator=operator)
 
 

@@ -84,7 +84,7 @@ async def rotate_keys(
         config = Config.load(name, home=home)
         wanted = _own_ref(config)
     else:
-        wanted, config = find_place(ref, name, home, settings=settings)
+        wanted, config = await find_place(ref, name, home, settings=settings)
     is_here = config.folder.config_file.exists()
     if is_here and _own_ref(config) != wanted:
         raise IdentityError(f"{config.name!r} is a different agent. Give another --name.")
@@ -119,7 +119,7 @@ async def rotate_keys(
             await agent.sync(progress=progress)
         except PromusError as error:
             problems.append(f"This host has yet to sync. {error}")
-        problems += await agent.announce_new_keys()
+        problems += await agent.announce_new_keys(operator)
     return Rotated(
         config=config,
         version=rekeyed.version,

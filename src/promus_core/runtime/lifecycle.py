@@ -22,6 +22,7 @@ from promus_core.home import promus_home
 from promus_core.identity import Inspection
 from promus_core.locks import Locks
 from promus_core.memory import Memory
+from promus_core.naming import resolve_ref
 from promus_core.plugins import Plugins, installed_plugins
 from promus_core.runtime.takeover import Consent, Decide, split_settings, take_over_if_possible
 from promus_core.snapshot import SLOTS, Progress
@@ -126,7 +127,7 @@ async def restore_agent(
     """
     blank = Config(name=name or DEFAULT_NAME, home=home, embedded=False)
     known = blank.with_toml(tomlkit.dumps(settings or {}))
-    wanted = Ref.parse(ref, known)
+    wanted = await resolve_ref(ref, known)
     blank = blank.replace(name=name or _name_to_restore(wanted, blank))
     if blank.name in list_agents(home):
         config, text = Config.load(blank.name, home=home), ""
@@ -168,7 +169,12 @@ async def inspect_agent(
     operator: OperatorWallet | None = None,
 ) -> Inspection:
     """What is published for `ref`, or else for the config's agent. A `raw` view needs no key."""
-    config = config or (_config_for(ref) if ref else Config.load())
+    if ref:
+        in_use = config or _config_in_use()
+        wanted = await resolve_ref(ref, in_use)
+        blank = Config(name=DEFAULT_NAME, embedded=False)
+        config, ref = config or _local_agent(wanted, blank) or in_use, str(wanted)
+    config = config or Config.load()
     open_store = Plugins(config).open_store
     return await tokens.inspect(
         config, ref, open_store, slot=slot, raw=raw, source_url=source_url, operator=operator
@@ -225,14 +231,12 @@ def _name_to_restore(ref: Ref, blank: Config) -> str:
     return DEFAULT_NAME if is_free else f"{DEFAULT_NAME}-{ref.chain_id}-{ref.token}"
 
 
-def _config_for(ref: str) -> Config:
-    """This host's copy of that agent, else the agent in use for its networks, else a blank."""
-    blank = Config(name=DEFAULT_NAME, embedded=False)
+def _config_in_use() -> Config:
+    """The agent in use, for its networks, or else a blank."""
     try:
-        in_use = Config.load()
+        return Config.load()
     except ConfigError:
-        in_use = blank
-    return _local_agent(Ref.parse(ref, in_use), blank) or in_use
+        return Config(name=DEFAULT_NAME, embedded=False)
 
 
 def _local_agent(ref: Ref, blank: Config) -> Config | None:

@@ -65,6 +65,8 @@ async def read_status(parts: Parts) -> Status:
             chain = await parts.body.status()
             found |= {"chain": chain, "balance_wei": int(chain.balance_wei)}
             keystore = bytes.fromhex(chain.keystore.removeprefix("0x"))
+            for service in parts.services.having("before_status"):
+                await service.before_status()
         except PromusError as error:
             problems.append(str(error))
         try:

@@ -12,9 +12,10 @@ from promus_core.approvals import ApprovalRequest, Approvals, Approver
 from promus_core.chain import Chain, Ref, find_network
 from promus_core.config import Config, list_agents
 from promus_core.errors import PromusError
+from promus_core.naming import resolve_ref
 from promus_core.runtime.lifecycle import DEFAULT_NAME, _name_to_restore, settings_text
 from promus_core.runtime.runtime import Runtime
-from promus_core.wallet import Oversight, Sent, Wallet
+from promus_core.wallet import OperatorWallet, Oversight, Sent, Wallet
 
 
 @attrs.frozen
@@ -53,8 +54,10 @@ class Caretaker(Runtime):
                     sent += await wallet.drain(to)
         return Swept(tuple(sent), tuple(problems))
 
-    async def announce_new_keys(self) -> list[str]:
+    async def announce_new_keys(self, operator: OperatorWallet | None) -> list[str]:
         """Call each plugin service's `keys_changed`, and give their failures."""
+        if operator:
+            self._parts.services.lend(operator, as_type=OperatorWallet)
         problems = [f"The plugin {name} was not told. {why}" for name, why in self._broken()]
         try:
             services = self._parts.services.having("keys_changed")
@@ -76,7 +79,7 @@ class Caretaker(Runtime):
         return self.plugin_problems.items()
 
 
-def find_place(
+async def find_place(
     ref: str,
     name: str | None,
     home: str | os.PathLike[str] | None,
@@ -86,7 +89,7 @@ def find_place(
     """The token, and the config that `restore_agent` would use for it. It writes nothing."""
     blank = Config(name=name or DEFAULT_NAME, home=home, embedded=False)
     known = blank.with_toml(tomlkit.dumps(settings or {}))
-    wanted = Ref.parse(ref, known)
+    wanted = await resolve_ref(ref, known)
     blank = blank.replace(name=name or _name_to_restore(wanted, blank))
     if blank.name in list_agents(home):
         return wanted, Config.load(blank.name, home=home)

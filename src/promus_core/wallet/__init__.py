@@ -3,10 +3,10 @@
 from promus_core.wallet.actions import Action, Payee, find_payee
 from promus_core.wallet.agent import Wallet
 from promus_core.wallet.allowances import Room, SpendingLimits
-from promus_core.wallet.deployment import DeployPlan, deploy, plan_deploy
+from promus_core.wallet.deployment import DeployPlan, deploy, plan_deploy, send_repeatably
 from promus_core.wallet.errors import InsufficientFunds, Pending, Refused, Superseded
 from promus_core.wallet.funding import TopUpPlan, plan_top_up, top_up
-from promus_core.wallet.granting import allow, disallow, forget_unknown_spending
+from promus_core.wallet.granting import allow, bind_payee, disallow, forget_unknown_spending
 from promus_core.wallet.journal import Entry, Status
 from promus_core.wallet.keys import address_of
 from promus_core.wallet.operator import OperatorWallet, open_operator
@@ -35,6 +35,7 @@ __all__ = [
     "Wallet",
     "address_of",
     "allow",
+    "bind_payee",
     "deploy",
     "disallow",
     "find_payee",
@@ -42,5 +43,6 @@ __all__ = [
     "open_operator",
     "plan_deploy",
     "plan_top_up",
+    "send_repeatably",
     "top_up",
 ]

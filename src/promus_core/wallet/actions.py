@@ -18,7 +18,6 @@ from promus_core.chain import (
     Reverted,
     as_json,
     format_ether,
-    parse_address,
     parse_function,
     read_asset,
     to_hex,
@@ -26,6 +25,7 @@ from promus_core.chain import (
 from promus_core.config import Config
 from promus_core.errors import ConfigError, WalletError
 from promus_core.ledger import Kind
+from promus_core.naming import resolve_payee
 
 LARGEST_CALL = 90_000  # Arbitrum's sequencer takes transactions of up to 95,000 bytes
 
@@ -79,10 +79,9 @@ class Action:
 
 
 async def find_payee(chain: Chain, config: Config, text: str) -> Payee:
-    """An address, or the present wallet of the agent that a reference names."""
-    if ":" not in text:
-        return Payee(parse_address(text))
-    ref = Ref.parse(text, config)
+    """An address, or the present wallet of the agent that a reference, listing or name gives."""
+    if isinstance(ref := await resolve_payee(text, config, chain), str):
+        return Payee(ref)
     if ref.chain_id != chain.network.chain_id:
         raise ConfigError(f"{ref} is not on {chain.network.name}. Name an agent that is.")
     try:

@@ -19,7 +19,7 @@ from promus_core.state import State
 from promus_core.wallet.actions import Action, Payee, Reader
 from promus_core.wallet.allowances import Allowances, SpendingLimits
 from promus_core.wallet.books import Books
-from promus_core.wallet.duties import Duties
+from promus_core.wallet.duties import Duties, listing_consent
 from promus_core.wallet.errors import Refused
 from promus_core.wallet.gas import GasCap
 from promus_core.wallet.intents import Intents
@@ -150,6 +150,11 @@ class Wallet:
         require_running(oversight, summary)
         self._teller.enter_signature(summary, origin)
         return self._sender.sign_message(typed.signable)
+
+    async def consent_to_listing(self, deadline: int) -> bytes:
+        """The signature with which the owner makes this the `agentWallet` of its listing."""
+        message = await listing_consent(self._chain, self._ref, self.address, deadline)
+        return self._sender.sign_message(TypedData.read(message).signable)
 
     async def is_active_host(self) -> bool:
         return (await self._lookout.read()).is_active

@@ -5,12 +5,14 @@ Those that end a job pay out what was counted when it was funded.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import attrs
 
-from promus_core.chain import AGENT_NFT, MARKET, ZERO_ADDRESS, Call, Contract, Ref
+from promus_core.chain import AGENT_NFT, MARKET, ZERO_ADDRESS, Call, Chain, Contract, Ref
 from promus_core.errors import WalletError
 from promus_core.ledger import Kind
+from promus_core.naming import listing_of
 from promus_core.wallet.actions import Action, Reader, arguments_of
 
 _DUTIES: Mapping[str, Mapping[Kind, str]] = {
@@ -23,6 +25,9 @@ _DUTIES: Mapping[str, Mapping[Kind, str]] = {
     "PromusVault": {Kind.HOUSEKEEPING: "setURI unsetStaleWallet"},
     "ReputationRegistry": {Kind.HOUSEKEEPING: "giveFeedback"},
 }
+
+_DOMAIN_FIELDS = "string name,string version,uint256 chainId,address verifyingContract"
+_CONSENT_FIELDS = "uint256 agentId,address newWallet,address owner,uint256 deadline"
 
 
 class Duties:
@@ -73,6 +78,38 @@ class Duties:
                 f"Provider's share if a dispute lapses: {terms['fallbackShare'] / 100:g}%",
             ),
         )
+
+
+async def listing_consent(
+    chain: Chain, ref: Ref | None, wallet: str, deadline: int
+) -> dict[str, Any]:
+    """The one message that is signed unasked: the wallet is that of its own agent's listing."""
+    if not (ref and (listing := await listing_of(chain, ref))):
+        raise WalletError("The agent has no listing. Run `promus listing register`.")
+    registry = chain.contracts.identity_registry
+    return {
+        "types": {
+            "EIP712Domain": _fields(_DOMAIN_FIELDS),
+            "AgentWalletSet": _fields(_CONSENT_FIELDS),
+        },
+        "primaryType": "AgentWalletSet",
+        "domain": {
+            "name": "ERC8004IdentityRegistry",
+            "version": "1",
+            "chainId": chain.network.chain_id,
+            "verifyingContract": registry.address,
+        },
+        "message": {
+            "agentId": listing[0],
+            "newWallet": wallet,
+            "owner": await chain.read(registry.call("ownerOf", listing[0])),
+            "deadline": deadline,
+        },
+    }
+
+
+def _fields(listed: str) -> list[dict[str, str]]:
+    return [{"type": kind, "name": name} for kind, name in map(str.split, listed.split(","))]
 
 
 def _address(contract: Contract, ref: Ref | None) -> str:

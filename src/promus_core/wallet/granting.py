@@ -14,9 +14,22 @@ from promus_core.config_file import edit_config
 from promus_core.devnet import open_chain
 from promus_core.errors import ConfigError
 from promus_core.ledger import Ledger
+from promus_core.naming import is_alias, is_name
 from promus_core.state import State
 from promus_core.wallet.actions import find_payee
 from promus_core.wallet.allowances import normalised
+
+
+async def bind_payee(config: Config, text: str) -> str:
+    """What an allowance for `text` is written for, so that no later change of records moves it.
+
+    An ENS name becomes its present address, and a listing its token. All else stays as it is.
+    """
+    if not is_alias(text, config):
+        return text.strip()
+    async with open_chain(config) as chain:
+        payee = await find_payee(chain, config, text)
+    return str(payee.address) if is_name(text) else payee.key
 
 
 async def allow(config: Config, allowance: Allowance) -> Config:

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import attrs
 
-from promus_core.chain import Chain, Ref
+from promus_core.chain import Chain
 from promus_core.config import Config
 from promus_core.devnet import open_chain
 from promus_core.errors import ChainError, ConfigError
@@ -14,6 +14,7 @@ from promus_core.identity.host_keys import HostKeys, load_keys
 from promus_core.identity.replication import with_replicas
 from promus_core.identity.timeline import Anchor
 from promus_core.identity.tokens import Token, own_ref, read_token
+from promus_core.naming import resolve_ref
 from promus_core.snapshot import SLOTS, Progress, Vault, fold_path, in_memory, shown_path
 from promus_core.storage import CheckedStore, Target
 from promus_core.wallet import OperatorWallet
@@ -58,7 +59,7 @@ async def open_published(
     progress: Progress | None = None,
 ) -> AsyncIterator[Published]:
     """The agent at `ref`, or else the config's. The operator is asked only if keys are lacking."""
-    wanted = own_ref(config) if ref is None else Ref.parse(ref, config)
+    wanted = own_ref(config) if ref is None else await resolve_ref(ref, config)
     async with open_chain(config, wanted.chain_id) as chain:
         config = config.replace(network=chain.network.name)
         async with (
