@@ -28,7 +28,7 @@ DESTINATIONS = {
     "src/erc8004/ReputationRegistry.sol": CORE,
     "src/pulse/PulseGate.sol": ONCHAIN,
     "src/pulse/PulseHook.sol": ONCHAIN,
-    "src/pulse/PulseRouter.sol": ONCHAIN,
+    "src/pulse/PulseRouter.sol": CORE,
     "src/examples/LiquidityHelper.sol": ONCHAIN,
     "src/examples/PlayToken.sol": ONCHAIN,
     "src/examples/ExampleLendingPool.sol": EXAMPLES,

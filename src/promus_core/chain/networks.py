@@ -40,6 +40,7 @@ class Network:
     """It is one node, so a block that it lacks is gone rather than late."""
     identity_registry: str | None = attrs.field(default=None, converter=_address)
     reputation_registry: str | None = attrs.field(default=None, converter=_address)
+    pool_manager: str | None = attrs.field(default=None, converter=_address)
     ens_rpc_url: str | None = attrs.field(default=_ETHEREUM_URL, repr=False)
     """Where its agents' names are."""
     rpc_variable: str = RPC_VARIABLE
@@ -79,12 +80,19 @@ _local = partial(
     poll_seconds=0.25,
     gas_per_day=ETHER // 4,
     ens_rpc_url=None,
+    pool_manager="0x9131B9084E6017Be19c6a0ef23f73dbB1Bf41f96",  # npm's build, once it is added
 )
 _ROLLUP_CONFIRMATIONS = 8  # two seconds, for a provider's nodes to agree
 
 # The id spells PROMUS on a phone's keypad.
 DEVNET = _local("devnet", 776687, faucet=True, gas_money=ETHER, storage="local")
-ETHEREUM = _mainnet("ethereum", 1, _ETHEREUM_URL, "https://etherscan.io")
+ETHEREUM = _mainnet(
+    "ethereum",
+    1,
+    _ETHEREUM_URL,
+    "https://etherscan.io",
+    pool_manager="0x000000000004444c5dc75cB358380D2e3dE08A90",
+)
 
 _BUILT_IN = (
     DEVNET,
@@ -108,9 +116,16 @@ _BUILT_IN = (
         42161,
         "https://arb1.arbitrum.io/rpc",
         "https://arbiscan.io",
+        pool_manager="0x360E68faCcca8cA495c1B759Fd9EEe466db9FB32",
         confirmations=_ROLLUP_CONFIRMATIONS,
     ),
-    _testnet("sepolia", 11155111, _SEPOLIA_URL, "https://sepolia.etherscan.io"),
+    _testnet(
+        "sepolia",
+        11155111,
+        _SEPOLIA_URL,
+        "https://sepolia.etherscan.io",
+        pool_manager="0xE03A1074c86CFeDd5C142C4F04F1a1536e203543",
+    ),
     ETHEREUM,
 )
 

@@ -7,7 +7,7 @@ from promus_core.chain.networks import DEVNET, Network
 from promus_core.errors import ConfigError
 
 # Promus's own, in order of deployment. A network has those whose dependencies it names.
-_OWN = ("vault",)
+_OWN = ("vault", "pulse", "router")
 _DEPENDENCIES = ("identity_registry", "reputation_registry")
 
 
@@ -32,6 +32,18 @@ class Suite:
     @cached_property
     def vault(self) -> Contract:
         return bundled("PromusVault", self.identity_registry.address)
+
+    @cached_property
+    def pulse(self) -> Contract:
+        return bundled("Pulse", self.vault.address, self.reputation_registry.address)
+
+    @cached_property
+    def pool_manager(self) -> str:
+        return self._address("pool_manager")
+
+    @cached_property
+    def router(self) -> Contract:
+        return bundled("PulseRouter", self.pool_manager, self.pulse.address)
 
     @cached_property
     def own(self) -> tuple[Contract, ...]:

@@ -26,6 +26,8 @@ class NetworkConfig:
     identity_registry: str | None = None
     """With `reputation_registry`, where ERC-8004 is deployed. Listings need them."""
     reputation_registry: str | None = None
+    pool_manager: str | None = None
+    """Where Uniswap v4 is deployed. Pulse's swaps need it."""
     ens_rpc_url: str | None = None
     """An endpoint for the chain that holds ENS. `PROMUS_ENS_RPC_URL` wins over it."""
 

@@ -33,6 +33,7 @@ class Kind(StrEnum):
     PAYMENT = "payment"
     TOKEN_APPROVAL = "token approval"
     ESCROW = "escrow"
+    SWAP = "swap"
     CALL = "call"
     SIGNATURE = "signature"
     HOUSEKEEPING = "housekeeping"

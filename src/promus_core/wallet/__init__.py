@@ -3,7 +3,13 @@
 from promus_core.wallet.actions import Action, Payee, find_payee
 from promus_core.wallet.agent import Wallet
 from promus_core.wallet.allowances import Room, SpendingLimits
-from promus_core.wallet.deployment import DeployPlan, deploy, plan_deploy, send_repeatably
+from promus_core.wallet.deployment import (
+    DeployPlan,
+    deploy,
+    plan_deploy,
+    record_deployment,
+    send_repeatably,
+)
 from promus_core.wallet.errors import InsufficientFunds, Pending, Refused, Superseded
 from promus_core.wallet.funding import TopUpPlan, plan_top_up, top_up
 from promus_core.wallet.granting import allow, bind_payee, disallow, forget_unknown_spending
@@ -43,6 +49,7 @@ __all__ = [
     "open_operator",
     "plan_deploy",
     "plan_top_up",
+    "record_deployment",
     "send_repeatably",
     "top_up",
 ]

@@ -29,6 +29,7 @@ from promus_core.wallet.oversight import Oversight, require_running
 from promus_core.wallet.policy import Policy
 from promus_core.wallet.sender import Sender
 from promus_core.wallet.standing import Lookout
+from promus_core.wallet.swaps import Commit, Swaps
 from promus_core.wallet.teller import Order, Teller
 from promus_core.wallet.terms import sweeping_terms
 from promus_core.wallet.typed_data import TypedData
@@ -70,6 +71,7 @@ class Wallet:
         policy = Policy(config, self._allowances, gas, self._lookout, oversight)
         self._teller = Teller(sender, policy, ledger, oversight, chain.network, clock)
         self._orders = Orders(chain, sender, self._teller, self._intents, ledger, locks)
+        self._swaps = Swaps(chain, ref, sender.address, self._reader, self._teller, self._orders)
 
     @property
     def address(self) -> str:
@@ -101,6 +103,13 @@ class Wallet:
         """Fund a job as one payment to its provider, first approving exactly its tokens."""
         action = await self._duties.escrow(call)
         return await self._spend(action, intent, confirm)
+
+    async def swap(self, terms: Any, commit: Commit) -> Sent:
+        """Send Pulse's router a `SwapIntent` as one payment, first approving exactly its tokens.
+
+        `commit` runs once the swap is allowed. A swap other than the committed one is never sent.
+        """
+        return await self._swaps.swap(terms, commit)
 
     async def drain(self, to: str | None = None, tokens: Iterable[str] = ()) -> list[Sent]:
         """Send all of these tokens, then all ETH but dust, to `to` or the operator. It always asks.

@@ -1,12 +1,16 @@
 """Puts contracts at their CREATE2 addresses. Anyone may, once for each chain."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
 
 import attrs
+import msgspec
 
 from promus_core.chain import DEPLOYER, Artifact, Call, Chain, Contract, Receipt, RpcError, to_hex
 from promus_core.errors import ChainError, ConfigError
+from promus_core.files import make_private_folder, write_atomically
 from promus_core.wallet.operator import OperatorWallet
 
 
@@ -53,6 +57,23 @@ async def deploy(
                     f"shows no code at {contract.address} yet. Run `promus deploy` again to check."
                 )
     return receipts
+
+
+def record_deployment(
+    home: Path, chain: Chain, contracts: Sequence[Contract], receipts: Mapping[str, Receipt]
+) -> Path:
+    """Add them to the network's record in `home`. Nothing depends on it: addresses are derived."""
+    file = home / "deployments" / f"{quote(chain.network.name, safe='')}.json"
+    record: dict[str, dict[str, str | None]] = {}
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        record = msgspec.json.decode(file.read_bytes(), type=dict[str, dict[str, str | None]])
+    for contract in contracts:
+        entry = record.setdefault(contract.address, {"name": contract.name, "tx": None})
+        if receipt := receipts.get(contract.name):
+            entry["tx"] = receipt.hash
+    make_private_folder(file.parent)
+    write_atomically(file, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+    return file
 
 
 async def send_repeatably(chain: Chain, operator: OperatorWallet, call: Call, name: str) -> Receipt:

@@ -23,6 +23,7 @@ _DUTIES: Mapping[str, Mapping[Kind, str]] = {
         Kind.DEADLINE: "cancel markDone dispute giveEvidence expire withdraw",
     },
     "PromusVault": {Kind.HOUSEKEEPING: "setURI unsetStaleWallet"},
+    "Pulse": {Kind.HOUSEKEEPING: "commit expireMany publish", Kind.DEADLINE: "reveal"},
     "ReputationRegistry": {Kind.HOUSEKEEPING: "giveFeedback"},
 }
 

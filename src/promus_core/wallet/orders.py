@@ -64,7 +64,7 @@ class Orders:
 
     async def _send(self, order: Order, intent: str) -> Receipt:
         action = order.action
-        if action.kind is not Kind.ESCROW or action.asset.address is None:
+        if action.kind not in (Kind.ESCROW, Kind.SWAP) or action.asset.address is None:
             return await self._teller.send(order, intent)
         token, spender = action.asset.contract, action.call.to
         # A token keeps one approval for each spender, so two escrows must not interleave.

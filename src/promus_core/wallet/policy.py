@@ -17,7 +17,7 @@ from promus_core.wallet.oversight import Oversight
 from promus_core.wallet.standing import Lookout
 from promus_core.wallet.terms import Quote
 
-COUNTED = frozenset({Kind.PAYMENT, Kind.TOKEN_APPROVAL, Kind.ESCROW})
+COUNTED = frozenset({Kind.PAYMENT, Kind.TOKEN_APPROVAL, Kind.ESCROW, Kind.SWAP})
 """The kinds whose whole effect is a known amount for a known payee."""
 
 
