@@ -1,12 +1,22 @@
 """What the plugin registers."""
 
-from promus_core import CheckRegistry, Config, Effect, ServiceRegistry, ToolRegistry, hookimpl
-from promus_plugin_onchain import public
+from promus_core import (
+    CheckRegistry,
+    Config,
+    Effect,
+    Listener,
+    Registry,
+    ServiceRegistry,
+    ToolRegistry,
+    hookimpl,
+)
+from promus_plugin_onchain import public, pulse
 from promus_plugin_onchain.chain import tools as chain
+from promus_plugin_onchain.settings import Settings
 
 
 @hookimpl
-def register_tools(tools: ToolRegistry, config: Config) -> None:
+def register_tools(tools: ToolRegistry, config: Config, settings: Settings) -> None:
     if config.network:
         tools.add(chain.read, name="chain.read", effect=Effect.READ)
         tools.add(public.find, name="agent.find", effect=Effect.READ)
@@ -15,12 +25,20 @@ def register_tools(tools: ToolRegistry, config: Config) -> None:
         longest = 4 * config.wallet.receipt_timeout_seconds + 120
         tools.add(chain.send, name="chain.send", effect=Effect.SPEND, timeout=longest)
         tools.add(chain.write, name="chain.write", effect=Effect.SPEND, timeout=longest)
+        pulse.add_tools(tools, config, settings.pulse)
 
 
 @hookimpl
-def register_services(services: ServiceRegistry, config: Config) -> None:
+def register_services(services: ServiceRegistry, config: Config, settings: Settings) -> None:
+    pulse.add_services(services, settings.pulse)
     if config.identity:
         services.add(public.ListingUpkeep, public.ListingUpkeep)
+
+
+@hookimpl
+def register_listeners(listeners: Registry[Listener], config: Config) -> None:
+    if config.identity:
+        listeners.add(pulse.KeeperListener())
 
 
 @hookimpl
@@ -28,3 +46,4 @@ def register_checks(checks: CheckRegistry, config: Config) -> None:
     if config.identity:
         checks.add("listing", public.check)
         checks.object_to_handover(public.objection)
+        checks.object_to_handover(pulse.open_commitments)

@@ -7,6 +7,7 @@ import attrs
 
 from promus_core import Config, ConfigError
 from promus_core.config import structure
+from promus_plugin_onchain.pulse import PulseSettings
 
 LONGEST_NAME = 100
 LONGEST_DESCRIPTION = 1024
@@ -79,6 +80,7 @@ class DiscoverySettings:
 class Settings:
     listing: Profile = attrs.field(factory=Profile)
     discovery: DiscoverySettings = attrs.field(factory=DiscoverySettings)
+    pulse: PulseSettings = attrs.field(factory=PulseSettings)
 
 
 def settings_of(config: Config) -> Settings:

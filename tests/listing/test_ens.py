@@ -64,6 +64,8 @@ def test_a_name_from_linking_to_a_handover(ens, ann, bob):
     linked = ann.json("ens", "link", " Agent.You.eth", "--contenthash", CID)
     assert (linked["name"], linked["ref"], linked["verified"]) == (NAME, ref, True)
     assert (linked["address"], linked["records"]["name"]) == (ann.config.identity.agent, "Marina")
+    assert linked["records"]["pulse.attester"] == "self-attested"
+    assert linked["records"]["pulse.history"].startswith("eip155:")
     assert to_hex(read(ens, "contenthash", NAME)) == HASH
     assert ann.json("ens", "link", NAME)["txs"] == []
     assert ann.elsewhere("new").json("restore", NAME)["ref"] == ref

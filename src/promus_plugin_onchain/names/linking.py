@@ -17,9 +17,12 @@ from promus_plugin_onchain.names.records import (
     binding_records,
     content_record,
     profile_records,
+    text_records,
 )
+from promus_plugin_onchain.pulse.commitments import RECORD_KEYS, public_records
+from promus_plugin_onchain.settings import settings_of
 
-_SHOWN_TEXTS = ("name", "description", "avatar")
+_SHOWN_TEXTS = ("name", "description", "avatar", *RECORD_KEYS)
 
 
 @attrs.frozen(kw_only=True)
@@ -162,7 +165,8 @@ async def stale_records(listing: Listing, standing: Standing) -> list[str]:
 
 
 def _binding(ens: Ens, listing: Listing, standing: Standing) -> list[Record]:
-    return binding_records(ens, listing.ref, standing.id, standing.writer)
+    pulse = public_records(listing.chain, listing.ref, settings_of(listing.config).pulse)
+    return [*binding_records(ens, listing.ref, standing.id, standing.writer), *text_records(pulse)]
 
 
 async def _differences(resolver: Resolver, wanted: list[Record]) -> dict[Record, bytes]:

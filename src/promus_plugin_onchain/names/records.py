@@ -68,9 +68,13 @@ def binding_records(ens: Ens, ref: Ref, listing: ListingId, wallet: str) -> list
     return [*records, _text(TOKEN_RECORD, str(ref)), _text(registration_key(listing), "1")]
 
 
+def text_records(texts: dict[str, str]) -> list[Record]:
+    return [_text(key, value) for key, value in texts.items()]
+
+
 def profile_records(card: AgentCard) -> list[Record]:
     texts = {"name": card.name, "description": card.description, "avatar": card.icon_url}
-    return [_text(key, value) for key, value in texts.items()]
+    return text_records(texts)
 
 
 def content_record(place: str | None) -> Record:
