@@ -7,7 +7,7 @@ from pathlib import Path
 import dotenv
 
 from promus_cli.terminal import printable
-from promus_core import ConfigError
+from promus_core import ConfigError, models
 from promus_core.files import make_private_folder
 from promus_core.home import promus_home
 from promus_core.redaction import redact
@@ -34,7 +34,7 @@ def prepare() -> None:
 
 def read_env_file() -> None:
     """Take in the file's variables, also again after an edit. The process's own come first."""
-    stored, own = stored_variables(), own_variables()
+    stored, own = stored_variables(), _inherited()
     for name in os.environ.keys() - own.keys() - stored.keys():
         del os.environ[name]
     _from_file.clear()
@@ -43,7 +43,19 @@ def read_env_file() -> None:
 
 
 def own_variables() -> dict[str, str]:
-    """The environment without what the file added."""
+    """What this login has beyond the file, and so what an unattended process must be handed.
+
+    It opens the keyring for any key that is there alone.
+    """
+    keyring, held = models.Keyring(promus_home()), {}
+    try:
+        held = {name: keyring.get(name) for name in keyring.names() if not os.environ.get(name)}
+    except models.NoKeyring as error:
+        logging.getLogger(__name__).warning("%s", error)
+    return _inherited() | {name: value for name, value in held.items() if value}
+
+
+def _inherited() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if _from_file.get(name) != value}
 
 
@@ -68,3 +80,8 @@ def store_secret(variable: str, value: str) -> None:
     env_file().touch(mode=0o600)
     env_file().chmod(0o600)
     dotenv.set_key(env_file(), variable, value.strip())
+
+
+def remove_secret(variable: str) -> None:
+    if variable in stored_variables():
+        dotenv.unset_key(env_file(), variable)

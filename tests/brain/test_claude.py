@@ -1,6 +1,5 @@
-"""The brain, through the real SDK, against a stand-in that enforces the API's rules."""
+"""What is particular to Claude, through the real SDK, against a stand-in with the API's rules."""
 
-import asyncio
 from decimal import Decimal
 
 import pytest
@@ -13,9 +12,6 @@ from promus_core import (
     Image,
     Retrying,
     Runtime,
-    TextDelta,
-    ThinkingDelta,
-    tool,
 )
 from promus_core.brain.models import facts_for
 from promus_core.testing import call
@@ -24,46 +20,6 @@ from support.claude_api import KEY, Fail, Say
 from support.programs import free_port
 
 PAYMENT = call("pay", to="0xab", amount="1200")
-
-
-@pytest.fixture
-def paid():
-    return []
-
-
-@pytest.fixture
-def pay(paid):
-    async def pay(to: str, amount: str) -> str:
-        """Pay someone."""
-        paid.append((to, amount))
-        return "sent"
-
-    return pay
-
-
-@pytest.mark.parametrize(("chunk", "newline"), [(1 << 20, "\n"), (3, "\n"), (11, "\r\n")])
-async def test_a_stream_arrives_whole_however_it_is_split(claude, chunk, newline):
-    text = "Grüße, 世界 🌍\u2028data: not an event\n\nend"
-    claude.script = [Say([text], thinking="Let me think 🤔", chunk=chunk, newline=newline)]
-    async with claude_agent() as agent:
-        events = await events_of(agent.stream("hi"))
-    assert "".join(e.text for e in events if isinstance(e, TextDelta)) == text
-    assert "".join(e.text for e in events if isinstance(e, ThinkingDelta)) == "Let me think 🤔"
-    assert events[-1].reply.text == text
-
-
-async def test_parallel_calls_run_together_and_are_answered_in_one_message(claude):
-    both = asyncio.Barrier(2)
-
-    async def meet(name: str) -> str:
-        await both.wait()
-        return name.upper()
-
-    claude.script = [["One moment.", call("meet", name="a"), call("meet", name="b")], "done"]
-    async with claude_agent(tools=[meet]) as agent:
-        reply = await agent.ask("go")
-    assert (reply.text, reply.steps) == ("done", 2)
-    assert [block["content"] for block in claude.bodies[1]["messages"][2]["content"]] == ["A", "B"]
 
 
 async def test_a_call_without_arguments_and_a_picture_as_its_result(claude):
@@ -120,34 +76,8 @@ async def test_the_model_comes_from_the_config_then_the_environment(claude, monk
     ]
 
 
-async def test_awkward_tool_names_stay_distinct_and_valid(claude):
-    names = ["a.b", "a_b", "a-b", "a__b", "x" * 90, "x" * 89 + "y", "naïve/tool"]
-
-    def named(name):
-        return tool(name=name)(lambda: name)
-
-    claude.script = [[call(name) for name in names], "done"]
-    async with claude_agent(tools=[named(name) for name in names]) as agent:
-        await agent.ask("go")
-    assert [block["content"] for block in claude.bodies[1]["messages"][2]["content"]] == names
-
-
-@pytest.mark.parametrize(
-    "broken",
-    [
-        Say([PAYMENT], cut_input=4, stop="max_tokens"),
-        Say([PAYMENT], stop="max_tokens"),
-        Say([PAYMENT], cut_input=4, fault="end"),
-        Say([PAYMENT], fault="end"),
-        Say([PAYMENT], cut_input=4, fault="drop"),
-        Say([PAYMENT], fault="error"),
-        Say([PAYMENT], cut_input=4),
-        Say([PAYMENT], stop="schema_enforcement_failed"),
-    ],
-    ids=lambda say: f"{say.stop}-{say.fault}-{say.cut_input}",
-)
-async def test_a_call_from_a_broken_message_never_runs(claude, pay, paid, broken):
-    claude.script = [broken, "I thought better of it."]
+async def test_a_call_that_did_not_fit_its_schema_never_runs(claude, pay, paid):
+    claude.script = [Say([PAYMENT], stop="schema_enforcement_failed"), "I thought better of it."]
     async with claude_agent(tools=[pay]) as agent:
         events = await events_of(agent.stream("go"))
     assert paid == []
@@ -172,27 +102,11 @@ async def test_a_cut_call_is_retried_with_more_room_a_bounded_number_of_times(cl
     assert [body["max_tokens"] for body in claude.bodies] == [1000, 2000, 4000, 8000]
 
 
-async def test_text_that_was_cut_off_is_marked(claude):
-    claude.script = [Say(["Once upon a"], stop="max_tokens"), Say(["x"], stop="stop_sequence")]
-    async with claude_agent() as agent:
-        cut, whole = await agent.ask("a story"), await agent.ask("another")
-    assert (cut.text, cut.truncated, whole.truncated) == ("Once upon a", True, False)
-
-
 async def test_a_paused_turn_is_sent_back_with_no_new_text(claude):
     claude.script = [Say(["Working"], stop="pause_turn"), "Done"]
     async with claude_agent() as agent:
         assert (await agent.ask("go")).text == "Done"
     assert [message["role"] for message in claude.bodies[1]["messages"]] == ["user", "assistant"]
-
-
-@pytest.mark.parametrize("empty", [Say([]), Say(["  \n"]), Say([], thinking="hm")])
-async def test_an_empty_answer_leaves_the_session_valid(claude, empty):
-    claude.script = [empty, "here"]
-    async with claude_agent() as agent:
-        assert (await agent.ask("one", session="s")).text.strip() == ""
-        assert (await agent.ask("two", session="s")).text == "here"
-    assert claude.refusals == []
 
 
 @pytest.mark.parametrize(
@@ -212,24 +126,11 @@ async def test_a_turn_that_the_api_will_not_take_does_not_block_the_session(clau
     assert "after these calls: pay" in last
 
 
-@pytest.mark.parametrize("status", [408, 429, 500, 529])
-async def test_transient_failures_are_retried(claude, status):
-    claude.script = [Fail(status), Fail(status, headers={"retry-after": "0.01"}), "ok"]
-    async with claude_agent() as agent:
-        events = await events_of(agent.stream("hi"))
-    assert [event.seconds for event in events if isinstance(event, Retrying)] == [0, 0.01]
-    assert events[-1].reply.text == "ok"
-
-
 @pytest.mark.parametrize(
     ("failure", "attempts", "words"),
     [
-        (Fail(529, "Overloaded"), 5, "Overloaded"),
-        (Say(["half"], fault="error"), 5, "Overloaded"),
-        (Fail(429, headers={"retry-after": "3600"}), 1, "Try later"),
         (Fail(429, "cap", details={"error_code": "enforced_spend_limit_reached"}), 1, "cap"),
         (Fail(500, headers={"x-should-retry": "false"}), 1, "Try later"),
-        (Fail(402, "no funds"), 1, "billing"),
         (Fail(400, "Your credit balance is too low"), 1, "billing"),
         (Fail(404, "model: nope"), 1, "ANTHROPIC_MODEL"),
     ],
@@ -252,14 +153,6 @@ async def test_a_missing_key_is_named(tmp_path, monkeypatch):
     async with Runtime(Config()) as agent:
         with pytest.raises(BrainUnavailable, match=r"no API key.*ANTHROPIC_API_KEY"):
             await agent.ask("hi")
-
-
-async def test_a_wrong_key_is_named_and_never_shown(claude, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY + "x")
-    async with Runtime(Config()) as agent:
-        with pytest.raises(BrainUnavailable, match="Check ANTHROPIC_API_KEY") as failure:
-            await agent.ask("hi")
-    assert KEY not in str(failure.value)
 
 
 async def test_a_key_pasted_with_a_line_end_works(claude, monkeypatch):

@@ -2,8 +2,9 @@ import re
 
 import click
 
+from promus_cli.api_keys import keep_api_key
 from promus_cli.approver import terminal_approver
-from promus_cli.environment import env_file, store_secret
+from promus_cli.environment import env_file
 from promus_cli.keeping import (
     recovery_code_option,
     report_sweep,
@@ -151,10 +152,11 @@ async def sweep(tokens: tuple[str, ...], as_json: bool) -> None:
 
 @keys.command("set")
 @click.argument("name", default="ANTHROPIC_API_KEY")
+@click.option("--keyring/--file", "in_keyring", default=None, help="Choose where it is kept.")
 @never_asks
 @json_option
-def set_(name: str, as_json: bool) -> None:
-    """Store an API key in the home's .env, which only you can read.
+def set_(name: str, in_keyring: bool | None, as_json: bool) -> None:
+    """Store an API key in the OS keyring, or else in the home's .env, which only you can read.
 
     NAME is its variable, ANTHROPIC_API_KEY by default. The key is asked for, or read from a pipe.
     """
@@ -169,8 +171,11 @@ def set_(name: str, as_json: bool) -> None:
     value = typed.strip().removeprefix(f"{name}=").strip("'\"")
     if not (value and value.isprintable()):
         raise click.ClickException(f"The key must be one line of text. Give {name} again.")
-    store_secret(name, value)
+    in_keyring = keep_api_key(name, value, in_keyring=in_keyring)
     if as_json:
-        print_json({"name": name, "file": env_file()})
+        print_json(
+            {"name": name, "keyring": in_keyring, "file": None if in_keyring else env_file()}
+        )
     else:
-        say(f"{name} is stored in {env_file()}. A variable of that name in your shell still wins.")
+        place = "the OS keyring" if in_keyring else env_file()
+        say(f"{name} is stored in {place}. A variable of that name in your shell still wins.")

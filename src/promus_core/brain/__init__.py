@@ -1,5 +1,6 @@
-"""Model providers. `ClaudeBrain` is in `promus_core.brain.claude`, which is slow to import."""
+"""Model providers. The modules `claude`, `responses` and `chat` hold theirs, and load slowly."""
 
+from promus_core.brain.fallback import FallbackBrain
 from promus_core.brain.protocol import (
     Block,
     Brain,
@@ -23,6 +24,7 @@ __all__ = [
     "BrainUnavailable",
     "Completion",
     "ContextOverflow",
+    "FallbackBrain",
     "ModelRequest",
     "Retrying",
     "StaleThinking",

@@ -1,70 +1,43 @@
-"""Builds a message from the Messages API's event stream.
-
-The SDK's own decoder makes a pydantic object of each event, which doubles the cost of a step, and
-it completes cut-off tool input into arguments that look valid.
-"""
+"""Builds a message from the Messages API's event stream."""
 
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
-
 from promus_core.brain.models import ModelFacts
-from promus_core.brain.protocol import Block, BrainEvent, TextDelta, ThinkingDelta, Usage
-
-_decode = msgspec.json.Decoder(dict[str, Any]).decode
-_CHARACTERS_PER_TOKEN = 3
-
-
-class BrokenStream(Exception):
-    """The stream reported an error, or ended before its message did."""
-
-    def __init__(self, kind: str, message: str) -> None:
-        super().__init__(message)
-        self.kind = kind
+from promus_core.brain.protocol import Block, BrainEvent, Usage
+from promus_core.brain.streams import (
+    CHARACTERS_PER_TOKEN,
+    BrokenStream,
+    StreamReader,
+    ended_early,
+    whole_input,
+)
 
 
-class MessageBuilder:
+class MessageBuilder(StreamReader):
     def __init__(self, emit: Callable[[BrainEvent], None]) -> None:
-        self._emit = emit
-        self._unfinished_line = b""
+        super().__init__(emit)
         self._blocks: dict[int, Block] = {}
         self._pieces: dict[int, list[str]] = {}
-        self._unsent_text: list[str] = []
         self._tokens: dict[str, Any] = {}
         self._stop_reason: str | None = None
 
-    def feed(self, chunk: bytes) -> None:
-        *lines, self._unfinished_line = (self._unfinished_line + chunk).split(b"\n")
-        try:
-            for line in lines:
-                if line.startswith(b"data:"):
-                    self._apply(_decode(line[5:]))
-        except (ValueError, KeyError, TypeError) as error:
-            raise BrokenStream("malformed", f"a malformed event ({error!r})") from error
-        finally:
-            self._send_text()
-
     def finish(self) -> tuple[list[Block], str]:
-        """The content and the stop reason. Tool input is read only if the model asked for tools."""
         if self._stop_reason is None:
-            raise BrokenStream("cut", "the stream ended before the message did")
+            raise ended_early()
         for index, block in self._blocks.items():
             joined = "".join(self._pieces[index])
             if block["type"] in ("text", "thinking"):
                 block[block["type"]] = block.get(block["type"], "") + joined
             elif joined and self._stop_reason in ("tool_use", "pause_turn"):
-                try:
-                    block["input"] = _decode(joined)
-                except ValueError as error:
-                    raise BrokenStream("cut", "a tool call's input was not whole") from error
+                block["input"] = whole_input(joined)
         return list(self._blocks.values()), self._stop_reason
 
     def usage(self, facts: ModelFacts) -> Usage:
         output = self._tokens.get("output_tokens", 0)
         if self._stop_reason is None:  # the true count comes last, so estimate what was streamed
             streamed = sum(len(piece) for pieces in self._pieces.values() for piece in pieces)
-            output += streamed // _CHARACTERS_PER_TOKEN
+            output += streamed // CHARACTERS_PER_TOKEN
         return facts.usage(
             self._tokens.get("input_tokens", 0),
             output,
@@ -96,16 +69,9 @@ class MessageBuilder:
                 self._pieces[index].append(delta["partial_json"])
             case "thinking_delta":
                 self._pieces[index].append(delta["thinking"])
-                self._send_text()
-                self._emit(ThinkingDelta(delta["thinking"]))
+                self._send_thinking(delta["thinking"])
             case "signature_delta":
                 self._blocks[index]["signature"] = delta["signature"]
 
     def _count(self, usage: dict[str, Any] | None) -> None:
         self._tokens.update({name: count for name, count in (usage or {}).items() if count})
-
-    def _send_text(self) -> None:
-        # Deltas that arrived together go out as one event.
-        if self._unsent_text:
-            self._emit(TextDelta("".join(self._unsent_text)))
-            self._unsent_text.clear()

@@ -69,6 +69,7 @@ _MODELS = {
     "o3-pro": ModelFacts(20, 80, 200_000, cache_read_share=1),
     "o3": ModelFacts(2, 8, 200_000, cache_read_share="0.25"),
     "o4-mini": ModelFacts("1.1", "4.4", 200_000, cache_read_share="0.25"),
+    "gemini-3.5-flash-": ModelFacts("1.5", 9, is_guess=True),
     "gemini-3.5-flash": ModelFacts("1.5", 9),
     "gemini-3.1-pro": ModelFacts(2, 12, _GEMINI_PRO),
     "gemini-3.1-flash-lite": ModelFacts("0.25", "1.5"),

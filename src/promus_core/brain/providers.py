@@ -25,7 +25,6 @@ PROVIDERS = {
             "Claude",
             "ANTHROPIC_API_KEY",
             ("claude-sonnet-5-5", "claude-opus-5-5", "claude-haiku-5-5", "claude-fable-5-2"),
-            "https://api.anthropic.com",
         ),
         Provider(
             "openai",
@@ -60,6 +59,16 @@ def base_url(settings: ModelConfig) -> str | None:
 
 def key_variable(settings: ModelConfig) -> str | None:
     return settings.api_key_env or _provider(settings).key_variable
+
+
+def setting_names(settings: ModelConfig) -> tuple[str, str, str]:
+    """Where the key, the model and the address are set, for error messages."""
+    key = key_variable(settings) or "brain.api_key_env"
+    if _provider(settings).key_variable is None:
+        return key, "brain.model and brain.base_url", "brain.base_url"
+    prefix = settings.provider.upper()
+    address = "brain.base_url" if settings.base_url else f"{prefix}_BASE_URL"
+    return key, f"brain.model and {prefix}_MODEL", address
 
 
 def _provider(settings: ModelConfig) -> Provider:

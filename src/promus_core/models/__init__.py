@@ -1,26 +1,9 @@
-"""Lists models and chooses one. Light to import: no provider's SDK loads until it is asked."""
+"""Lists models, chooses one, and fetches and serves local ones, as docs/models.md describes.
 
-from promus_core.brain.providers import PROVIDERS, Provider
-from promus_core.models.catalog import (
-    ModelInfo,
-    current_model,
-    known_models,
-    missing_key,
-    offered_models,
-)
-from promus_core.models.choosing import choose_model, remove_fallback
-from promus_core.models.keys import Keyring, NoKeyring
+The public names are listed in `__init__.pyi`. Each loads on first use, and no provider's SDK loads
+until that provider is asked something.
+"""
 
-__all__ = [
-    "PROVIDERS",
-    "Keyring",
-    "ModelInfo",
-    "NoKeyring",
-    "Provider",
-    "choose_model",
-    "current_model",
-    "known_models",
-    "missing_key",
-    "offered_models",
-    "remove_fallback",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -13,6 +13,7 @@ from promus_core.config import Config, ModelConfig, suggestion
 from promus_core.errors import ConfigError
 from promus_core.models.files import is_model_file, models_folder
 from promus_core.models.keys import Keyring, find_key
+from promus_core.models.opening import REMOTE_BRAINS
 
 
 @attrs.frozen
@@ -70,9 +71,9 @@ async def offered_models(
     if provider == "local":
         return [model for model in known_models(config) if model.provider == provider]
     settings = reach(config, provider, base_url, api_key_env)
-    module = "claude" if provider == "anthropic" else "openai_api"  # both are slow to import
-    list_models = pkgutil.resolve_name(f"promus_core.brain.{module}:list_models")
-    offered = await list_models(settings, find_key(config.home, key_variable(settings)))
+    key = find_key(config.home, key_variable(settings))
+    async with pkgutil.resolve_name(REMOTE_BRAINS[provider])(settings, api_key=key) as brain:
+        offered = await brain.offered()
     return [
         ModelInfo.of(attrs.evolve(settings, model=model, context_window=window))
         for model, window in sorted(offered.items())

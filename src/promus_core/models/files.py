@@ -7,6 +7,7 @@ from promus_core.errors import ConfigError
 
 PART = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
 
+_QUANTIZATION = re.compile(r"[-._](ud-)?(i?q\d|b?f16|f32).*", re.IGNORECASE)
 _MAGIC = b"GGUF"
 
 
@@ -24,7 +25,15 @@ def is_model_file(file: Path) -> bool:
     return not is_projector(file) and (part is None or int(part[1]) == 1)
 
 
-def checked_gguf(path: str | Path) -> Path:
+def projector_beside(model: Path) -> Path | None:
+    """A projector fits one model only, so it counts if the folder holds no other model's files."""
+    files = list(model.parent.glob("*.gguf"))
+    families = {_QUANTIZATION.sub("", file.name) for file in files if is_model_file(file)}
+    projectors = list(filter(is_projector, files))
+    return projectors[0] if len(projectors) == len(families) == 1 else None
+
+
+def checked_gguf(path: str | Path, *, shown_as: str | None = None) -> Path:
     file = Path(path).expanduser().absolute()
     try:
         with file.open("rb") as stream:
@@ -34,5 +43,5 @@ def checked_gguf(path: str | Path) -> Path:
             f"Cannot read {file}: {error.strerror}. Choose a model with `promus models use`."
         ) from error
     if magic != _MAGIC:
-        raise ConfigError(f"{file} is not a GGUF file. Choose a model in that format.")
+        raise ConfigError(f"{shown_as or file} is not a GGUF file. Choose a model in that format.")
     return file

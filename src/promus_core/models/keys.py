@@ -15,6 +15,8 @@ import attrs
 from promus_core.errors import ConfigError
 from promus_core.files import write_atomically
 
+HUB_TOKEN = "HF_TOKEN"
+
 
 class NoKeyring(ConfigError):
     """This host has no keyring, or it is locked."""
@@ -58,7 +60,7 @@ class Keyring:
         except Exception as error:  # backends let their own libraries' errors through
             raise NoKeyring(
                 f"Cannot open the OS keyring for {name} ({type(error).__name__}). "
-                f"Unlock it, or run `promus keys set {name} --file`."
+                f"Unlock it, or use `promus keys set {name} --file`."
             ) from error
 
 

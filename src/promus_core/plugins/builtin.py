@@ -1,11 +1,10 @@
 """What the core itself offers, through the same hooks as any plugin."""
 
-import pkgutil
-
 from promus_core.brain import Brain
 from promus_core.config import Config
 from promus_core.events import Listener
 from promus_core.hookspecs import FactoryRegistry, Registry, ServiceRegistry, hookimpl
+from promus_core.models import PROVIDERS, open_builtin_brain
 from promus_core.schedule import (
     Channels,
     Scheduler,
@@ -47,10 +46,5 @@ def register_storage_backends(backends: FactoryRegistry[BlockStore]) -> None:
 
 @hookimpl
 def register_brains(brains: FactoryRegistry[Brain]) -> None:
-    brains.add("anthropic", _open_claude)
-
-
-def _open_claude(config: Config) -> Brain:
-    # By name, since the SDK takes most of a second to import and many commands never think.
-    brain: Brain = pkgutil.resolve_name("promus_core.brain.claude:ClaudeBrain")(config.brain)
-    return brain
+    for provider in PROVIDERS:
+        brains.add(provider, open_builtin_brain)

@@ -11,7 +11,7 @@ import attrs
 import pluggy
 
 from promus_core import hookspecs
-from promus_core.brain import Brain
+from promus_core.brain import Brain, FallbackBrain
 from promus_core.checks import CheckRegistry
 from promus_core.config import Config, structure
 from promus_core.errors import ConfigError, PluginError, PromusError
@@ -73,7 +73,14 @@ class Plugins:
 
     def open_brain(self, config: Config) -> Brain:
         factories = self._merged("brain provider", lambda plugin: plugin.brains.entries)
-        return self._pick("brain provider", config.brain.provider, factories)(config)
+        open_first = self._pick("brain provider", config.brain.provider, factories)
+        if (fallback := config.brain.fallback) is None:
+            return open_first(config)
+        open_fallback = self._pick("brain provider", fallback.provider, factories)
+        in_its_place = attrs.evolve(config.brain, **attrs.asdict(fallback) | {"fallback": None})
+        return FallbackBrain(
+            open_first(config), lambda: open_fallback(config.replace(brain=in_its_place))
+        )
 
     def open_store(self, config: Config) -> BlockStore:
         factories = self._merged("storage backend", lambda plugin: plugin.backends.entries)
