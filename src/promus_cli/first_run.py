@@ -4,9 +4,10 @@ import click
 
 from promus_cli.commands.init import init
 from promus_cli.commands.keys import set_ as set_key
+from promus_cli.commands.models import use as use_model
 from promus_cli.environment import read_env_file
 from promus_cli.terminal import remark, say
-from promus_core import Config, ConfigError
+from promus_core import Config, PromusError
 from promus_core.models import PROVIDERS, Provider, choose_model, missing_key
 
 
@@ -32,16 +33,19 @@ def _choose_model(config: Config) -> Config:
         number = click.prompt("Provider", 1, type=click.IntRange(1, len(providers)), err=True)
         try:
             return _choose_from(config, providers[number - 1])
-        except ConfigError as error:
+        except PromusError as error:
             remark(str(error))
 
 
 def _choose_from(config: Config, provider: Provider) -> Config:
+    if provider.name == "local":
+        place = click.prompt("Its path, URL or Hugging Face repository", err=True)
+        click.get_current_context().invoke(use_model, spec=place)
+        return Config.load()
     address = None
     if provider.name == "compatible":
         address = click.prompt("Its address", "http://127.0.0.1:11434/v1", err=True).strip()
     if provider.models:
         remark(", ".join(provider.models))
-    question = "The file's path" if provider.name == "local" else "Model"
-    model = click.prompt(question, next(iter(provider.models), None), err=True)
+    model = click.prompt("Model", next(iter(provider.models), None), err=True)
     return choose_model(config, f"{provider.name}:{model}", base_url=address)

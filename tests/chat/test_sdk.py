@@ -16,13 +16,6 @@ from promus_core.testing import ScriptedBrain, call
 from support.claude_api import Say
 
 
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    (folder := tmp_path / "project").mkdir()
-    monkeypatch.chdir(folder)
-    return folder
-
-
 def open_agent(**options):
     return Runtime(Config(), plugins=["system"], **options)
 

@@ -61,7 +61,7 @@ def request_rows(painter: Painter, request: ApprovalRequest, *, is_local: bool) 
         notes.append((f"The request is {height:,} rows long. Read it from its start.", "bold"))
     title = painter.words(f"Approval: {one_line(request.tool)}", "bold yellow", "┏ ")
     ending = Text("\n").join(Text(exact(one_line(text)), style) for text, style in notes)
-    return f"\n{title}{body}{painter.paint(ending, '┗ ', 'yellow')}"
+    return f"{title}{body}{painter.paint(ending, '┗ ', 'yellow')}"
 
 
 def _request_lines(request: ApprovalRequest, is_local: bool) -> list[tuple[str, str]]:

@@ -71,6 +71,7 @@ class Chat:
                 with suppress(asyncio.CancelledError):
                     await lines
         finally:
+            self.screen.close()  # the last sync may be slow
             await self._attachment.aclose()
         if self._has_spoken and self.link.config:
             self.screen.write("\n")
@@ -119,8 +120,9 @@ class Chat:
         if config:
             earlier = await self.link.call(lambda agent: agent.sessions.recent_prompts())
             if options.resume_latest or options.session:
-                known = [one.name for one in await self.link.call(lambda a: a.sessions.list())]
-                if (name := options.session or next(iter(known), "")) in known:
+                known = await self.link.call(lambda agent: agent.sessions.list())
+                latest = next((one.name for one in known if not one.unattended), "")
+                if (name := options.session or latest) in [one.name for one in known]:
                     await self.resume(name)
                     self._stale.set()
         self.screen.recall.earlier.set_result(earlier)

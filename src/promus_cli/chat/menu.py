@@ -9,6 +9,7 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 from promus_cli.chat.text import clipped, one_line
 
 _ROWS = 12
+_OTHER_ROWS = 5  # the rule, a title of two rows, what is typed, and the hint
 
 
 class Menu:
@@ -35,10 +36,11 @@ class Menu:
     def dismiss(self) -> None:
         self._finish(None)
 
-    def rows(self, width: int) -> StyleAndTextTuples:
-        first = max(0, self._position - _ROWS + 1)
+    def rows(self, width: int, height: int) -> StyleAndTextTuples:
+        room = max(min(_ROWS, height - _OTHER_ROWS), 1)
+        first = max(0, self._position - room + 1)
         rows: StyleAndTextTuples = []
-        for position, index in enumerate(self._matches[first : first + _ROWS], first):
+        for position, index in enumerate(self._matches[first : first + room], first):
             style, mark = ("class:chosen", "❯") if position == self._position else ("", " ")
             rows.append((style, clipped(f"{mark} {self._labels[index]}", width) + "\n"))
         hidden = len(self._matches) - len(rows)

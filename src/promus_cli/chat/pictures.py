@@ -20,8 +20,8 @@ _PATH = re.compile(
 def named_pictures(text: str) -> list[Path]:
     """The picture files that `text` points at."""
     names = (quoted or re.sub(r"\\(.)", r"\1", bare) for _, quoted, bare in _PATH.findall(text))
-    paths = dict.fromkeys(os.path.expanduser(name) for name in names)
-    return [Path(path) for path in paths if os.path.isfile(path)]
+    paths = dict.fromkeys(Path(os.path.expanduser(name)) for name in names)
+    return [path for path in paths if os.path.isfile(path)]
 
 
 def read_picture(path: Path) -> Image:

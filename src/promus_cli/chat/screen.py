@@ -111,6 +111,10 @@ class Screen:
     def width(self) -> int:
         return max(self.app.output.get_size().columns, 20)
 
+    @property
+    def _height(self) -> int:
+        return self.app.output.get_size().rows
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         shown = asyncio.create_task(self.app.run_async(set_exception_handler=False))
@@ -121,14 +125,18 @@ class Screen:
             with set_app(self.app):
                 yield
         finally:
-            if self.app.is_running and not self.app.is_done:
-                self.app.exit()
+            self.close()
             try:
                 await shown
             except EOFError:  # the terminal was closed
                 self._unprinted.clear()
             self.app.output.write_raw(self._preface + "".join(self._unprinted))
             self.app.output.flush()
+
+    def close(self) -> None:
+        """Give the terminal back, so that Ctrl-C is a signal again."""
+        if self.app.is_running and not self.app.is_done:
+            self.app.exit()
 
     def write(self, text: str) -> None:
         if text:
@@ -221,11 +229,11 @@ class Screen:
             BufferControl(menu.typed), height=1, get_line_prefix=lambda _line, _wrap: "? "
         )
         title = _rows(lambda: [("class:title", menu.title)], wrap=True)
-        return HSplit([_rule(), title, typed, _rows(lambda: menu.rows(self.width))])
+        return HSplit([_rule(), title, typed, _rows(lambda: menu.rows(self.width, self._height))])
 
     def _live_rows(self) -> AnyFormattedText:
         queued = [clipped(f"  queued: {one_line(line)}", self.width) for line in self.waiting]
-        room = max(self.app.output.get_size().rows - _INPUT_ROWS - 5, 2)
+        room = max(self._height - _INPUT_ROWS - 5, 2)
         rows = [*self.live().splitlines(), *(queued[-3:] if self.is_busy else ())]
         return ANSI("\n".join(rows[-room:]) or " ")
 

@@ -50,30 +50,35 @@ _HUB = {
 
 
 async def model(chat: "Chat", rest: str) -> None:
-    """Pick the model: /model [NAME [URL]]."""
-    config = Config.load(_config(chat).name)
-    if not rest:
-        current, known = current_model(config), known_models(config)
-        known.sort(key=lambda one: one.spec != current.spec)
-        labels = [
-            f"{one.spec}  {'in use' if one.spec == current.spec else one.price}" for one in known
-        ]
-        menu = Menu("Which model?", [*labels, "Another: a name, a server or a GGUF file"])
-        if (chosen := await chat.screen.choose(menu)) is None:
-            return None
-        if chosen == len(known):
-            chat.view.note("Give PROVIDER:MODEL, or MODEL URL, or the path of a GGUF file.")
-            return chat.screen.put_back("/model ")
-        rest = known[chosen].spec
-    spec, _, last = rest.rpartition(" ")
-    if spec and "://" in last:
-        config = choose_model(config, spec, base_url=last)
+    """Pick the model, or name one: /model [MODEL]."""
+    name = _config(chat).name
+    if rest:  # which may mean a download, with its questions and its progress bar
+        if not await _run(chat, "models use", rest):
+            return
+    elif spec := await _pick_model(chat, Config.load(name)):
+        choose_model(Config.load(name), spec)
     else:
-        config = choose_model(config, rest)
+        return
+    config = Config.load(name)
     if variable := missing_key(config):
         await _run(chat, "keys set", variable)
     await chat.link.call(lambda agent: agent.switch_model(config.brain))
-    return chat.view.note(f"The model is now {current_model(config).spec}. The session goes on.")
+    then = f"It needs {variable}: pick it again." if missing_key(config) else "The session goes on."
+    chat.view.note(f"The model is now {current_model(config).spec}. {then}")
+
+
+async def _pick_model(chat: "Chat", config: Config) -> str | None:
+    current = current_model(config).spec
+    known = sorted(known_models(config), key=lambda one: one.spec != current)
+    labels = [f"{one.spec}  {'in use' if one.spec == current else one.price}" for one in known]
+    menu = Menu("Which model?", [*labels, "Another: a name, a server or a GGUF"])
+    if (chosen := await chat.screen.choose(menu)) == len(known):
+        chat.view.note(
+            "Give PROVIDER:MODEL, or MODEL --base-url URL, or a GGUF's path, URL or repository."
+        )
+        chat.screen.put_back("/model ")
+        return None
+    return None if chosen is None else known[chosen].spec
 
 
 async def permissions(chat: "Chat", mode: str) -> None:
@@ -146,7 +151,8 @@ async def identity(chat: "Chat", rest: str) -> None:
     if part not in _IDENTITY:
         raise ConfigError(f"/identity has no {part!r}. {suggestion(part, [*_IDENTITY, 'switch'])}")
     command, default, plugin = _IDENTITY[part]
-    return await _run(chat, command, arguments or default, plugin=plugin)
+    await _run(chat, command, arguments or default, plugin=plugin)
+    return None
 
 
 def _applies(config: Config, line: str) -> bool:
@@ -169,7 +175,8 @@ async def _switch_agent(chat: "Chat", name: str) -> None:
     return chat.view.note(f"You are talking to {name}, in a new session.")
 
 
-async def _run(chat: "Chat", command: str, typed: str, *, plugin: str | None = None) -> None:
+async def _run(chat: "Chat", command: str, typed: str, *, plugin: str | None = None) -> bool:
+    """Whether `promus COMMAND TYPED` succeeded. The agent reopens if that changed its settings."""
     config = _config(chat)
     if plugin not in (None, *config.plugins):
         raise ConfigError(f"That needs the {plugin} plugin. Run `promus plugins enable {plugin}`.")
@@ -188,6 +195,7 @@ async def _run(chat: "Chat", command: str, typed: str, *, plugin: str | None = N
     read_env_file()
     if _settings(config) != before:
         await chat.attach(Config.load(config.name))
+    return process.returncode == 0
 
 
 def _settings(config: Config) -> list[bytes]:

@@ -32,6 +32,7 @@ async def resume(chat: "Chat", name: str) -> None:
         known = await chat.link.call(lambda agent: agent.sessions.list())
         if not (known := [one for one in known if one.messages and one.name != chat.session]):
             return chat.view.note("There is no other session.")
+        known.sort(key=lambda one: one.unattended)
         labels = [
             f"{datetime.fromtimestamp(s.updated):%b %d %H:%M}  {s.title}  ({s.name})" for s in known
         ]
@@ -43,12 +44,12 @@ async def resume(chat: "Chat", name: str) -> None:
 
 async def compact(chat: "Chat", _rest: str) -> None:
     """Fold the session into a summary."""
-    before = await chat.link.call(lambda agent: agent.context_size(chat.session))
     with chat.view.busy("Compacting"):
         folded = await chat.link.call(lambda agent: agent.compact(chat.session))
     after = await chat.link.call(lambda agent: agent.context_size(chat.session))
-    change = f"about {before.tokens:,} → {after.tokens:,} tokens"
-    done = f"{counted(folded, 'message')} went into a summary: {change}."
+    done = (
+        f"{counted(folded, 'message')} went into a summary. About {after.tokens:,} tokens remain."
+    )
     chat.view.note(done if folded else "There is nothing to compact.")
 
 

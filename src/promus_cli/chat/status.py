@@ -11,6 +11,7 @@ from promus_cli.chat.link import Link
 from promus_core import PromusError, Runtime, Status
 from promus_core.amounts import format_amount
 from promus_core.ledger import Ledger
+from promus_core.models import missing_key
 from promus_core.tools import Mode
 from promus_core.turn import ContextSize
 
@@ -25,7 +26,7 @@ class StatusLine:
     pictures: int = 0
     cost: Decimal = Decimal(0)
     context: ContextSize | None = None
-    model_problem: str | None = None
+    lacks_key: bool = False
     agent: Status | None = None
     is_attached: bool = False
 
@@ -34,9 +35,9 @@ class StatusLine:
         items = [("quiet" if self.mode == "chat" else "mode", self.mode + later)]
         if self.pictures:
             items.append(("mode", f"{self.pictures} attached"))
-        if self.model_problem:
-            items.append(("warning", "no model: /model"))
-        elif context := self.context:
+        if self.lacks_key and not self.is_attached:
+            items.append(("warning", "no API key: /model"))
+        if context := self.context:
             share = 100 * context.tokens // context.window
             is_full = context.tokens > context.compacts_at * 0.9
             items += [
@@ -53,11 +54,11 @@ class StatusLine:
             return sum((line.usd for line in lines), Decimal(0))
 
         self.cost = await link.call(cost)
+        self.lacks_key = await link.call(lambda agent: missing_key(agent.config) is not None)
         try:
             self.context = await link.call(lambda agent: agent.context_size(session))
-            self.model_problem = None
-        except PromusError as error:
-            self.model_problem = str(error)
+        except PromusError:  # the model cannot be opened, and a turn says why
+            self.context = None
 
     async def read_agent(self, link: Link) -> None:
         if link.config and link.config.identity:  # or this import would hold up the agent's turns

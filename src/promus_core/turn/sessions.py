@@ -34,6 +34,8 @@ class SessionInfo:
     messages: int
     title: str = ""
     """The start of its first prompt."""
+    unattended: bool = False
+    """A listener began it."""
 
 
 @attrs.frozen
@@ -217,14 +219,14 @@ class Sessions:
     def list(self, principal: Principal = OPERATOR) -> list[SessionInfo]:
         """The principal's sessions, the most recently used first."""
         rows = self._state.execute(
-            """SELECT name, created, updated, length,
-                (SELECT body FROM messages WHERE session = sessions.id AND seq = 0)
-            FROM sessions WHERE principal = ? ORDER BY updated DESC""",
+            f"""SELECT name, created, updated, length, body, {_FROM_A_LISTENER}
+            FROM sessions LEFT JOIN messages ON session = sessions.id AND seq = 0
+            WHERE principal = ? ORDER BY updated DESC""",
             (principal.key,),
         )
         return [
-            SessionInfo(name, created, updated, length, _title(first))
-            for name, created, updated, length, first in rows
+            SessionInfo(name, created, updated, length, _title(first), bool(unattended))
+            for name, created, updated, length, first, unattended in rows
         ]
 
 
