@@ -14,9 +14,8 @@ from promus_core.home import devnet_folder
 
 _OPERATORS_OWN = "PROMUS_OPERATOR"
 _SETTING = re.compile(
-    r"(PROMUS|ANTHROPIC|OPENAI|TELEGRAM)_\w+|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)"
+    r"(PROMUS|ANTHROPIC|OPENAI|GEMINI|TELEGRAM)_\w+|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)"
 )
-_CLAUDE_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
 logger = logging.getLogger(__name__)
 
@@ -44,15 +43,15 @@ def check_address(config: Config, address: gateway.Address | None) -> None:
 
 def install(config: Config, address: gateway.Address | None, *, yes: bool) -> gateway.Service:
     """A service has none of this shell's variables, so those that matter go in the home's file."""
-    stored, given = stored_variables(), _whereabouts(config)
+    service, stored, given = gateway.service_for(config), stored_variables(), _whereabouts(config)
     missing = {
         name: value
         for name, value in own_variables().items()
-        if _SETTING.fullmatch(name) and value.strip() not in ("", stored.get(name))
+        if _SETTING.fullmatch(name) or name in service.key_variables
+        if value.strip() not in ("", stored.get(name))
         if name not in given and not name.startswith(_OPERATORS_OWN)
     }
-    if config.brain.provider == "anthropic" and not any(map((stored | missing).get, _CLAUDE_KEYS)):
-        raise ConfigError("The service would have no API key. Run `promus keys set` first.")
+    service.check_keys(stored | missing)
     if missing:
         names = ", ".join(sorted(missing))
         confirm(
@@ -60,7 +59,6 @@ def install(config: Config, address: gateway.Address | None, *, yes: bool) -> ga
         )
     for name, value in missing.items():
         store_secret(name, value)
-    service = gateway.service_for(config)
     folders = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
     service.write(_command(address), given | {"PATH": folders})
     return service

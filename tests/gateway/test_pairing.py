@@ -1,8 +1,10 @@
 """Codes, and what a paired machine may do."""
 
+import asyncio
 import re
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,7 +12,7 @@ from promus_core import OPERATOR, BrainError, ConfigError, Guest, LimitError
 from promus_core.gateway import Address, GatewayClient, GatewayError
 from promus_core.pairing import CODE_SECONDS, MAX_WAITING, MAX_WRONG_CODES, Pairing
 from promus_core.testing import ScriptedBrain, call
-from support.gateways import free_port, new_id, reply_of, running_gateway
+from support.gateways import free_port, new_id, reply_of, running_gateway, wait_for
 
 
 @pytest.fixture
@@ -112,6 +114,22 @@ def test_a_guest_can_only_chat_as_itself(promus, url, brain, config):
     assert promus.fails("ask", "hi", "--gateway", url) == "Error: Sorry, I could not answer that."
     promus("pause")
     assert "Sorry" in promus.fails("ask", "hi", "--gateway", url)
+
+
+def test_a_paired_machine_gets_its_reply_across_a_restart(promus, config, monkeypatch):
+    monkeypatch.setattr("promus_core.gateway.host.DRAIN_SECONDS", 0)
+    brain = ScriptedBrain(
+        lambda _seen: asyncio.Event().wait(), lambda seen: str(len(seen.messages))
+    )
+    address = Address(free_port())
+    url = f"http://127.0.0.1:{address.port}"
+    with ThreadPoolExecutor() as pool:
+        with running_gateway(config, brain=brain, address=address):
+            pair(promus, url)
+            reply = pool.submit(reply_of, GatewayClient.remote(url), "hi")
+            wait_for(lambda: brain.requests)
+        with running_gateway(config, brain=brain, address=address):
+            assert reply.result() == "1"
 
 
 def test_every_route_needs_a_token(url):

@@ -138,6 +138,14 @@ def test_install_sees_that_the_service_has_its_key_and_no_more(promus, config, h
     assert not file.exists()
 
 
+def test_install_wants_the_key_of_whichever_provider_thinks(promus, config, home, no_manager):
+    config.folder.config_file.write_text('[brain]\nprovider = "openai"\napi_key_env = "WORK_KEY"\n')
+    flags = ("gateway", "install", "--no-start", "--yes")
+    assert "keys set WORK_KEY" in promus.fails(*flags, env={"ANTHROPIC_API_KEY": KEY})
+    promus(*flags, env={"WORK_KEY": "at-work"})
+    assert "at-work" in (home / ".env").read_text()
+
+
 @pytest.mark.skipif(not (ANALYZE := shutil.which("systemd-analyze")), reason="needs systemd")
 def test_systemd_accepts_the_unit(promus, config, no_manager, tmp_path):
     flags = ("--no-start", "--yes", "--port", 8710)

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from promus_core.brain.providers import key_variable
 from promus_core.config import Config
 from promus_core.errors import ConfigError
 from promus_core.files import write_atomically
@@ -35,6 +36,21 @@ class Service(ABC):
         digest = hashlib.sha256(os.fsencode(config.home)).hexdigest()[:8]
         usual = config.home == Path.home() / ".promus"
         self._name = config.name if usual else f"{config.name}-{digest}"
+
+    @property
+    def key_variables(self) -> list[str]:
+        """The variables that hold the keys of the agent's model and of its fallback."""
+        models = filter(None, (self._config.brain, self._config.brain.fallback))
+        return list(filter(None, map(key_variable, models)))
+
+    def check_keys(self, variables: Mapping[str, str]) -> None:
+        """`variables` are all that the service will have."""
+        for name in self.key_variables:
+            signed_in = name == "ANTHROPIC_API_KEY" and variables.get("ANTHROPIC_AUTH_TOKEN")
+            if not (variables.get(name) or signed_in):
+                raise ConfigError(
+                    f"The service would have no API key. Run `promus keys set {name}` first."
+                )
 
     @abstractmethod
     def render(self, command: Sequence[str], environment: Mapping[str, str]) -> bytes:
