@@ -18,7 +18,7 @@ from promus_core import (
 from promus_core.brain import ContextOverflow, ModelRequest
 from promus_core.brain.chat import ChatBrain
 from promus_core.config import ModelConfig
-from promus_core.models import running_servers, use_model
+from promus_core.models import choose_model, running_servers, use_model
 from promus_core.tools.results import ToolResult
 from promus_core.turn.messages import Kind, Message
 from support.agents import events_of
@@ -103,6 +103,10 @@ async def test_a_gguf_file_is_served_used_by_each_protocol_and_stopped(
 
     assert [each["pid"] for each in promus.json("models", "stop")] == [server.pid]
     assert (server.process, promus.json("models", "servers")) == (None, [])
+
+
+def test_the_window_is_at_most_what_the_model_was_trained_on(gguf, config):
+    assert choose_model(config, str(gguf)).brain.context_window == 8192
 
 
 async def test_a_file_that_does_not_load_is_not_chosen(gguf, config, tmp_path):

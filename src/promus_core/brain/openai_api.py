@@ -42,7 +42,7 @@ class OpenAiSdkBrain(RemoteBrain):
     def __init__(self, settings: ModelConfig, **options: Any) -> None:
         super().__init__(settings, **options)
         if not self._base_url:
-            raise ConfigError('Set brain.base_url, such as "http://127.0.0.1:11434/v1".')
+            raise ConfigError("The server has no address. Give --base-url, or set brain.base_url.")
         self._maker = f"{settings.provider}:{self.model}"
         self._image_types = {"image/png", "image/jpeg", "image/webp", "image/gif"}
         self._client: openai.AsyncOpenAI | None = None

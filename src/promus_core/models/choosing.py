@@ -2,16 +2,18 @@
 
 import re
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import attrs
 
+from promus_core.brain.models import facts_for
 from promus_core.brain.providers import PROVIDERS, chosen_model
 from promus_core.config import Config, ModelConfig
 from promus_core.config_file import edit_config
 from promus_core.errors import ConfigError
 from promus_core.models.catalog import reach
-from promus_core.models.files import checked_gguf, projector_beside
+from promus_core.models.files import checked_gguf, projector_beside, trained_window
 
 _FAMILIES = {
     "local": re.compile(r"https?://|hf\.co/|.*(\.gguf|-gguf(:\S+)?)$", re.IGNORECASE),
@@ -63,6 +65,9 @@ def plan_model(
                 output_usd_per_million=used.output_usd_per_million,
             )
             projector = projector or used.projector
+    trained = trained_window(Path(model)) if provider == "local" else None
+    if trained and trained < facts_for(model, chosen).context_window:
+        chosen = attrs.evolve(chosen, context_window=trained)
     return attrs.evolve(chosen, model=model, projector=projector)
 
 

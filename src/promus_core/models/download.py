@@ -98,7 +98,7 @@ async def _fetch_rest(
     if have:
         headers |= {"range": f"bytes={have}-"} | ({"if-range": tag} if tag else {})
     async with client.stream("GET", file.url, headers=headers) as response:
-        if have and response.status_code == httpx2.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
+        if have and response.status_code == httpx2.codes.RANGE_NOT_SATISFIABLE:
             os.truncate(part, 0)
             await _fetch_rest(client, file, part, version, progress)
             return

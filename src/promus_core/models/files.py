@@ -8,6 +8,8 @@ from promus_core.errors import ConfigError
 PART = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
 
 _QUANTIZATION = re.compile(r"[-._](ud-)?(i?q\d|b?f16|f32).*", re.IGNORECASE)
+_CONTEXT_LENGTH = re.compile(rb"\.context_length\x04\0\0\0(.{4})", re.DOTALL)
+_HEAD_BYTES = 1 << 20
 _MAGIC = b"GGUF"
 
 
@@ -31,6 +33,13 @@ def projector_beside(model: Path) -> Path | None:
     families = {_QUANTIZATION.sub("", file.name) for file in files if is_model_file(file)}
     projectors = list(filter(is_projector, files))
     return projectors[0] if len(projectors) == len(families) == 1 else None
+
+
+def trained_window(model: Path) -> int | None:
+    """The longest context that the model knows, from the 32-bit field near the head of its file."""
+    with model.open("rb") as stream:
+        field = _CONTEXT_LENGTH.search(stream.read(_HEAD_BYTES))
+    return int.from_bytes(field[1], "little") if field else None
 
 
 def checked_gguf(path: str | Path, *, shown_as: str | None = None) -> Path:

@@ -10,7 +10,7 @@ from promus_core.brain.chat import ChatBrain
 from promus_core.brain.models import facts_for
 from promus_core.config import ModelConfig
 from promus_core.errors import ConfigError
-from promus_core.models.server import LocalServer, find_server, start_server
+from promus_core.models.server import LocalServer, start_server
 
 
 class LocalBrain:
@@ -18,9 +18,7 @@ class LocalBrain:
 
     def __init__(self, settings: ModelConfig, home: Path) -> None:
         self.model = Path(settings.model or "").name.removesuffix(".gguf")
-        running = find_server(home, settings)
-        wanted = facts_for(self.model, settings).context_window
-        self.context_window = (running and running.context_window) or wanted
+        self.context_window = facts_for(self.model, settings).context_window
         self._settings = settings
         self._home = home
         self._brains: dict[LocalServer, ChatBrain] = {}

@@ -68,10 +68,6 @@ def running_servers(home: Path) -> list[LocalServer]:
     return [server for file in sorted(_folder(home).glob("*.json")) if (server := _read(file))]
 
 
-def find_server(home: Path, settings: ModelConfig) -> LocalServer | None:
-    return _read(_record(home, settings))
-
-
 async def start_server(home: Path, settings: ModelConfig) -> LocalServer:
     """The server for a `local` model, ready to answer. A cancelled wait leaves it loading."""
     record = _record(home, settings)
