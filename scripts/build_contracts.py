@@ -35,6 +35,7 @@ DESTINATIONS = {
     "src/examples/ExampleOracle.sol": EXAMPLES,
     "test/support/NameWrapper.sol": TESTS,
     "test/support/UniversalResolver.sol": TESTS,
+    "../tests/support/tokens/TestToken.sol": "tests/support/tokens",
 }
 
 

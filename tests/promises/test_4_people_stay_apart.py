@@ -65,7 +65,9 @@ async def test_a_forgotten_guest_leaves_no_byte_behind(make_agent, home):
         await agent.ask("Look around.", principal=guest)
     folder = agent.config.folder.workspace(ann)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "file.txt").write_text("zqann3x")
+    (folder / "locked").mkdir()
+    (folder / "locked/file.txt").write_text("zqann3x")
+    (folder / "locked").chmod(0o500)
     assert b"zqann1x" in bytes_under(home)
 
     await agent.forget(ann)

@@ -1,7 +1,6 @@
 """A running agent."""
 
 import asyncio
-import shutil
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -16,6 +15,7 @@ from promus_core.clock import Clock
 from promus_core.config import BrainConfig, Config
 from promus_core.desk import ApprovalDesk
 from promus_core.errors import ConfigError
+from promus_core.files import remove_tree
 from promus_core.memory import Memory, Skills
 from promus_core.principals import OPERATOR, Operator, Principal
 from promus_core.runtime import continuity
@@ -269,8 +269,7 @@ class Runtime:
         for service in parts.services.having("forget"):
             service.forget(principal)
         parts.memory.forget(principal)
-        with suppress(FileNotFoundError):
-            shutil.rmtree(self.config.folder.workspace(principal))
+        remove_tree(self.config.folder.workspace(principal))
         parts.state.scrub()
         parts.log.record("forget", principal=principal.key)
 
