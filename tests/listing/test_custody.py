@@ -9,11 +9,13 @@ from promus_core import (
     Chain,
     Config,
     ConfigError,
+    Devnet,
     IdentityError,
     LimitError,
     PromusError,
     WalletError,
 )
+from promus_core.home import devnet_folder
 from promus_core.keys import rotate_keys
 from promus_core.wallet import Refused
 from promus_plugin_onchain import Profile
@@ -55,6 +57,8 @@ async def test_a_registration_that_was_cut_short_is_finished(agent):
         with pytest.raises(Refused):
             await listing.register()
     agent.resume()
+    async with Devnet(devnet_folder(agent.config.home)) as devnet:
+        await devnet.advance(86_400)  # the wallet's consent has a deadline, in the chain's time
     assert len(await notices(agent)) == 2
     async with Listing(agent) as listing:
         assert (await listing.register()).agent_id == 0

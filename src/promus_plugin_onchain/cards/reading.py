@@ -36,10 +36,11 @@ def clean(value: object, limit: int = LONGEST_NAME) -> str:
     """One line with no control, invisible or reordering characters. Empty unless it is text."""
     if not isinstance(value, str):
         return ""
-    text = value[:limit]
+    if (text := value[:limit]).isascii() and text.isprintable():
+        return text.strip()
     if not text.isprintable():
         text = "".join(filter(str.isprintable, " ".join(text.split())))
-    return (text if text.isascii() else _SELECTORS.sub("", text)).strip()
+    return _SELECTORS.sub("", text).strip()
 
 
 def read_inline(uri: str) -> Registration | None:

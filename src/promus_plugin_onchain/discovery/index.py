@@ -34,9 +34,10 @@ _SCHEMA = [
         f'CREATE VIRTUAL TABLE words USING fts5(name, skills, prose, tokenize = "{TOKENIZER}")',
     ]
 ]
+# All of it is public, and it is written in bulk.
+_PRAGMAS = ("secure_delete = OFF", "cache_size = -32000", "wal_autocheckpoint = 10000")
 _NOT_YET, _FETCHED, _FAILED = range(3)
 _FETCHES_AT_ONCE = 16
-_WRITES_AT_ONCE = 1000
 # A name counts for most, and a listing that was linked to a token ranks above its imitations.
 _SEARCH = """
     SELECT id, card FROM (
@@ -52,6 +53,8 @@ class Index:
         self._registry = chain.contracts.identity_registry
         self._name = f"{chain.network.chain_id}-{self._registry.address}-{start}"
         self._state = State(folder / f"{self._name}.db")
+        for pragma in _PRAGMAS:
+            self._state.execute(f"PRAGMA {pragma}")
         self._state.migrate("listings", _SCHEMA)
         self._progress = self._state.store("index")
         self._locks = Locks(folder)
@@ -70,8 +73,16 @@ class Index:
         async with self._locks.hold(f"{self._name}.lock"):
             cursor = self._progress.get("cursor")
             follower = LogFollower(self._chain, *filters, cursor=cursor, start=self._start)
-            async for batch in follower.catch_up():
-                await self._take(batch)
+            # Each batch is written while the next is fetched, and is finished even if cancelled.
+            writing = asyncio.ensure_future(asyncio.sleep(0))
+            try:
+                async for batch in follower.catch_up():
+                    await asyncio.shield(writing)
+                    if batch.rewound_to is not None:
+                        await self._rewind(batch.rewound_to)
+                    writing = asyncio.ensure_future(asyncio.to_thread(self._take, batch))
+            finally:
+                await asyncio.shield(writing)
 
     async def fetch(self, fetcher: Fetcher, seconds: float, *, again: bool = False) -> None:
         """Get the files that are not on chain, newest first, and start none after `seconds`."""
@@ -100,20 +111,15 @@ class Index:
         rows = self._state.execute(_SEARCH, (full_text_query(query), limit))
         return [(number, msgspec.json.decode(card, type=AgentCard)) for number, card in rows]
 
-    async def _take(self, batch: Batch) -> None:
-        if batch.rewound_to is not None:
-            await self._rewind(batch.rewound_to)
+    def _take(self, batch: Batch) -> None:
         changes, linked = {}, []
         for log in batch.logs:
             if log.address == self._registry.address:
                 changes[int.from_bytes(log.topics[1])] = (log.block, uri_in(log.data))
             else:
                 linked.append((int.from_bytes(log.topics[2]),))
-        # In steps, and off the event loop. Writing a change twice does no harm.
-        ordered = list(changes.items())
-        for first in range(0, len(ordered), _WRITES_AT_ONCE):
-            await asyncio.to_thread(self._write, dict(ordered[first : first + _WRITES_AT_ONCE]))
         with self._state.transaction():
+            self._write(changes)
             self._state.execute_many("INSERT OR IGNORE INTO linked VALUES (?)", linked)
             self._progress.set("cursor", batch.cursor)
 

@@ -18,7 +18,7 @@ from promus_plugin_onchain import cards
 from promus_plugin_onchain.cards import AgentCard, Interface, Service, Skill, clean
 from promus_plugin_onchain.settings import LONGEST_DESCRIPTION, LONGEST_URL, Profile
 
-LARGEST_ON_CHAIN = 12_000  # about 11 million gas
+LARGEST_ON_CHAIN = 12_000  # about 12 million gas
 
 _TYPE = "https://eips.ethereum.org/EIPS/eip-8004#registration-v1"
 # A binding of our own: no A2A client can use the inbox, and the card says no otherwise.
