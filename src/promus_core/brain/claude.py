@@ -48,8 +48,11 @@ class ClaudeBrain(RemoteBrain):
         # Marked too, so that new sessions reuse the tools and the system prompt.
         fields["system"] = [{"type": "text", "text": request.system, "cache_control": _CACHE}]
         head = msgspec.json.encode(fields)[:-1]
-        own = [without_marked(m) if m.startswith(MARKED) else m for m in request.messages]
-        return b"".join((head, b',"messages":[', b",".join(own), b"]}"))
+        messages = b",".join(request.messages)
+        if MARKED in messages:  # one search is far quicker than a look at each
+            own = (without_marked(m) if m.startswith(MARKED) else m for m in request.messages)
+            messages = b",".join(own)
+        return b"".join((head, b',"messages":[', messages, b"]}"))
 
     async def _open_stream(self, body: bytes) -> httpx2.Response:
         client = self._client or await self._connect()

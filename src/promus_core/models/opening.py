@@ -1,11 +1,10 @@
 """Builds the brain of a built-in provider."""
 
 import pkgutil
-from collections.abc import Callable
 
 from promus_core.brain import Brain, BrainUnavailable
 from promus_core.brain.providers import PROVIDERS, Provider, key_variable
-from promus_core.config import Config
+from promus_core.config import Config, ModelConfig
 from promus_core.models.keys import NoKeyring, find_key
 
 __all__ = ["PROVIDERS", "REMOTE_BRAINS", "Provider", "open_builtin_brain"]
@@ -21,12 +20,15 @@ REMOTE_BRAINS = {
 
 def open_builtin_brain(config: Config) -> Brain:
     settings = config.brain
-    build: Callable[..., Brain]
     if settings.provider == "local":
-        build = pkgutil.resolve_name("promus_core.models.local:LocalBrain")
-        return build(settings, config.home)
-    build = pkgutil.resolve_name(REMOTE_BRAINS[settings.provider])
+        return _build("promus_core.models.local:LocalBrain", settings, home=config.home)
     try:
-        return build(settings, api_key=find_key(config.home, key_variable(settings)))
+        key = find_key(config.home, key_variable(settings))
     except NoKeyring as error:  # like a missing key, so that unattended work waits and is not lost
         raise BrainUnavailable(str(error)) from error
+    return _build(REMOTE_BRAINS[settings.provider], settings, api_key=key)
+
+
+def _build(name: str, settings: ModelConfig, **options: object) -> Brain:
+    brain: Brain = pkgutil.resolve_name(name)(settings, **options)
+    return brain

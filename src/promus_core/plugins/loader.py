@@ -77,7 +77,7 @@ class Plugins:
         if (fallback := config.brain.fallback) is None:
             return open_first(config)
         open_fallback = self._pick("brain provider", fallback.provider, factories)
-        in_its_place = attrs.evolve(config.brain, **attrs.asdict(fallback) | {"fallback": None})
+        in_its_place = attrs.evolve(config.brain, fallback=None, **attrs.asdict(fallback))
         return FallbackBrain(
             open_first(config), lambda: open_fallback(config.replace(brain=in_its_place))
         )
