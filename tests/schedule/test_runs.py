@@ -176,6 +176,7 @@ async def test_a_revoked_key_stops_the_schedules_and_alerts_once(serve, claude, 
         served.book.resume(name)
     await served.pass_time(5)
     assert served.told == ["The schedule once says: Done."]
+    assert str(claude.bodies[0]["messages"]).count("Report.") == 1
     await served.pass_time(HOUR)
     assert served.told[1:] == ["The schedule job says: Done."]
 
@@ -188,9 +189,10 @@ async def test_a_run_waits_out_an_outage_with_its_history_and_what_is_left_of_it
     for _ in range(2):
         await served.pass_time(60)
     assert served.book.get("job").last.outcome == "waiting"
-    await served.pass_time(300)
+    await served.pass_time(60)
     assert len(brain.requests) == 5
     assert "No note matches." in brain.requests[3].everything
+    assert brain.requests[3].everything.count("Report.") == 1
     assert [text.split(". ")[0] for text in served.told] == [
         "Scheduled runs are waiting",
         "The schedule job failed",

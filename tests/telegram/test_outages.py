@@ -100,6 +100,15 @@ async def test_a_pause_that_telegram_asks_for_is_kept(api, serve, clock, caplog)
     assert agent.require(EventQueue).count() == 1
 
 
+async def test_a_reply_that_meets_the_rate_limit_goes_on_after_the_pause(api, serve, clock):
+    parts = [letter * 4000 for letter in "abcd"]
+    await serve(ScriptedBrain("\n\n".join(parts)))
+    api.second = 0.45  # slower than the bridge was told
+    api.write(1, "Go")
+    await clock.run_until(lambda: api.texts(1) == parts)
+    assert api.refusals == ["Too Many Requests: retry after 1"]
+
+
 async def test_a_user_who_blocked_the_bot_holds_nothing_up(api, serve, clock):
     agent = await serve()
     api.blocked.add(2)

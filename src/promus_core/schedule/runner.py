@@ -1,6 +1,7 @@
 """The listener that starts each run, and passes on its result."""
 
 import os
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from promus_core.brain import BrainUnavailable
 from promus_core.clock import Clock
-from promus_core.errors import PromusError
+from promus_core.errors import ConfigError, PromusError
 from promus_core.events import Incoming, ListenerContext, Undeliverable
 from promus_core.ledger import Ledger
 from promus_core.notices import MAX_MESSAGE_LENGTH, Notices
@@ -17,15 +18,16 @@ from promus_core.schedule.book import KEY_REFUSED, Schedules, failing
 from promus_core.schedule.channels import Channels
 from promus_core.schedule.values import ANYWHERE, NOWHERE, Outcome, Progress, Run, Schedule
 from promus_core.state import State
-from promus_core.turn import DailyLimitError
+from promus_core.turn import DailyLimitError, Sessions
 
-RETRY_MINUTES = (1, 5, 15, 30, 60, 120, 240, 480, 480)
+RETRY_MINUTES = (1, 1, 2, 5, 10, 15, 30, 60, 120, 240, 480, 480)
 """The pauses of a run that waits for the model or for tomorrow's budget: about a day in all."""
 
 _LOOK_SECONDS = 5  # for other processes' changes, and since timers stop while a laptop sleeps
 _LATE_SECONDS = 300
 _REFUSALS = (400, 401, 402, 403, 404)  # of a key, a bill or a model's name
 _MODEL_DOWN = "schedules waiting"
+_GO_ON = "[That run was only held up. Take it up where it stopped, and repeat nothing.]"
 
 
 class Scheduler:
@@ -141,26 +143,35 @@ class _Runs:
             return self._book.record(schedule, "skipped")
         stamp = f"{datetime.fromtimestamp(due, UTC):%Y%m%dT%H%M%SZ}"
         run = Run(due=due, session=f"cron-{schedule.name}-{stamp}-{os.urandom(2).hex()}")
-        is_late = self._now - due > _LATE_SECONDS
-        remark = f" It is late: now it is {schedule.timing.show(self._now)}." if is_late else ""
-        return self._submit(run, key, remark, schedule.max_usd)
+        return self._submit(run, key, self._prompt(due), schedule.max_usd)
 
     def _retry(self, last: Run) -> None:
-        """In the same session, so that the model sees what the run has done."""
+        """In the same session. A run that had begun is not asked again, or it might pay again."""
         lines = self._ctx.require(Ledger).lines(days=3, session=last.session)
         left = max(self._schedule.max_usd - sum(line.usd for line in lines), Decimal(0))
         run = Run(due=last.due, session=last.session, retries=last.retries + 1)
-        remark = (
-            f" It was held up until {self._schedule.timing.show(self._now)}."
-            " Go on with it, and repeat nothing that is already done."
-        )
-        self._submit(run, os.urandom(4).hex(), remark, left)
+        text = _GO_ON if self._has_begun(last) else self._prompt(last.due)
+        self._submit(run, os.urandom(4).hex(), text, left)
 
-    def _submit(self, run: Run, key: str, remark: str, max_usd: Decimal) -> None:
+    def _has_begun(self, run: Run) -> bool:
+        """A prompt to which the model never replied has been withdrawn from the session."""
+        with suppress(ConfigError):  # it got no session
+            said = self._ctx.require(Sessions).transcript(run.session, self._schedule.principal)
+            return any(line.role in ("assistant", "tool_call") for line in said)
+        return False
+
+    def _prompt(self, due: float) -> str:
+        schedule, show = self._schedule, self._schedule.timing.show
+        late = (
+            f" It is late: now it is {show(self._now)}." if self._now - due > _LATE_SECONDS else ""
+        )
+        heading = f"Scheduled run of {schedule.name}, due {show(due)}.{late}"
+        return f"[{heading} Your last message is its result.]\n\n{schedule.prompt}"
+
+    def _submit(self, run: Run, key: str, text: str, max_usd: Decimal) -> None:
         schedule = self._schedule
-        heading = f"Scheduled run of {schedule.name}, due {schedule.timing.show(run.due)}.{remark}"
         is_new = self._ctx.submit(
-            f"[{heading} Your last message is its result.]\n\n{schedule.prompt}",
+            text,
             principal=schedule.principal,
             key=f"{schedule.id} {key}",
             session=run.session,
