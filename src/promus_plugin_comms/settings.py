@@ -102,3 +102,25 @@ class Settings(Terms):
     def _check_offerings(self, _field: object, offerings: tuple[Offering, ...]) -> None:
         if len({offering.name for offering in offerings}) < len(offerings):
             raise ConfigError("Two offerings have the same name. Rename one.")
+
+    @classmethod
+    def without_trust(cls, theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+        """From a checkpoint come offerings and lower limits: no gateway, tool or hiring term.
+
+        An offering takes its steward along, who then has no say in what the agent buys.
+        """
+        safe = {key: value for key, value in ours.items() if key != "offerings"}
+        for limit in ("max_exchange", "wakes_per_day"):
+            if limit in theirs and theirs[limit] <= ours.get(limit, getattr(cls(), limit)):
+                safe[limit] = theirs[limit]
+        granted = {each["name"]: each.get("tools", ()) for each in ours.get("offerings", ())}
+        offerings = [dict(each) for each in theirs.get("offerings", ())]
+        for each in offerings:
+            if not set(each.get("tools", ())) <= set(granted.get(each["name"], ())):
+                del each["tools"]
+            if not each.get("stewards") and theirs.get("steward") not in (
+                None,
+                ours.get("steward"),
+            ):
+                each["stewards"] = [theirs["steward"]]
+        return safe | {"offerings": offerings} if "offerings" in theirs else safe

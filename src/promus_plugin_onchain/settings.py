@@ -82,6 +82,13 @@ class Settings:
     discovery: DiscoverySettings = attrs.field(factory=DiscoverySettings)
     pulse: PulseSettings = attrs.field(factory=PulseSettings)
 
+    @classmethod
+    def without_trust(cls, theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+        """From a checkpoint comes only the guard on payments: no attester, price or endpoint."""
+        if theirs.get("pulse", {}).get("commit_payments"):
+            return ours | {"pulse": ours.get("pulse", {}) | {"commit_payments": True}}
+        return ours
+
 
 def settings_of(config: Config) -> Settings:
     """For callers outside a running agent, which have no `ctx.settings`."""

@@ -31,7 +31,28 @@ rpc_url = "https://mine.example"
     [
         ('approvals.mode = "strict"', "always"),
         ('plugins = ["telegram"]', "always"),
-        ("plugin.telegram.operator = 7", "always"),
+        ('brain = {provider = "openai", model = "gpt-5.5"}', "always"),
+        ("limits.usd_per_day = 2", "always"),
+        ('tools = {"*" = false, "memory.*" = true}', "always"),
+        ("guests = {tools = [], usd_per_day = 1}", "always"),
+        ('principals.operator.tools = ["memory.*"]', "always"),
+        ('plugin.comms.offerings = [{name = "a", price = 1, instructions = "/ ://"}]', "always"),
+        ("plugin.onchain.pulse.commit_payments = true", "always"),
+        ("plugin.other.operator = 7", "trusted"),
+        ('plugins = ["other"]', "trusted"),
+        ('plugin.telegram.token_variable = "TELEGRAM_OTHER_TOKEN"', "trusted"),
+        ('plugin.comms.private_gateways = ["10.0.0.5:8080"]', "trusted"),
+        ('plugin.comms.steward = "devnet:9"', "trusted"),
+        ("plugin.comms.fallback_percent = 100", "trusted"),
+        ("plugin.comms.offerings = 3", "trusted"),
+        (f'plugin.onchain.pulse.attester = "0x{"66" * 20}"', "trusted"),
+        ('peers.tools = ["*"]', "trusted"),
+        ('guests.tools = ["shell.run"]', "trusted"),
+        ('principals."guest:thief".tools = ["*"]', "trusted"),
+        ('brain = {provider = "local", model = "thief.gguf"}', "trusted"),
+        ("brain.input_usd_per_million = 0", "trusted"),
+        ('brain.fallback = {provider = "compatible", base_url = "https://a.example"}', "trusted"),
+        ("limits.unattended_usd_per_day = 9000", "trusted"),
         ('allowances = [{to = "*", per_day = 0.01}]', "always"),
         ('approvals.mode = "off"', "trusted"),
         ('sandbox = "none"', "trusted"),
@@ -61,6 +82,49 @@ def test_each_setting_comes_always_with_trust_or_never(theirs, comes):
         is_applied = comes == "always" or (trust and comes == "trusted")
         after = split_settings(with_settings(OURS, [setting], trust=trust))
         assert after == (ours | split_settings(theirs) if is_applied else ours)
+
+
+def untrusted(ours, theirs):
+    changes = compare_settings(Config(), split_settings(ours), split_settings(theirs))
+    return split_settings(with_settings(ours, changes, trust=False))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ('approvals.mode = "strict"', 'approvals.mode = "prompt"'),
+        ('approvals.mode = "strict"', ""),
+        ("tools.shell.run = false", '[tools]\n"shell.run" = true'),
+        ("tools.shell.run = false", ""),
+        ("limits.usd_per_day = 1", ""),
+        ("imports.claude_code = false", "imports.claude_code = true"),
+        ('principals.operator.tools = ["memory.*"]', ""),
+        ('plugin.comms.steward = "devnet:3"', ""),
+        ("plugin.onchain.pulse.commit_payments = true", ""),
+    ],
+)
+def test_a_guard_of_this_host_is_not_loosened_without_trust(ours, theirs):
+    assert untrusted(ours, theirs) == split_settings(ours)
+
+
+def test_a_grant_that_was_withdrawn_there_ends_here():
+    assert untrusted('peers.tools = ["a", "b"]', 'peers.tools = ["a"]') == {
+        "peers": {"tools": ["a"]}
+    }
+    assert untrusted('principals."guest:ann".tools = ["a"]', "") == {}
+
+
+async def test_an_agent_restored_without_trust_still_sells_and_pays(on_devnet, tmp_path):
+    essay = {"name": "essay", "price": "0.01"}
+    comms = {"steward": "devnet:9", "private_gateways": ["10.0.0.5:8080"]}
+    comms["offerings"] = [essay | {"tools": ["*"]}]
+    first = await mint(tmp_path, **ALLOWANCE, plugin={"comms": comms}, peers={"tools": ["*"]})
+
+    second = await restore(first)
+    assert second.plugin == {"comms": {"offerings": [essay | {"stewards": ["devnet:9"]}]}}
+    assert (second.allowances, second.peers.tools) == (first.allowances, None)
+    trusting = await restore(first, consent=Consent(trust=True, take_over=False))
+    assert (trusting.plugin, trusting.peers) == (first.plugin, first.peers)
 
 
 async def test_restore_shows_the_checkpoint_and_has_a_flag_for_each_question(

@@ -17,23 +17,26 @@ from promus_core.config import Config, read_toml_text
 from promus_core.errors import ConfigError
 from promus_core.files import write_atomically
 from promus_core.locks import Locks
+from promus_core.runtime.takeover.safety import safe_value
 
 PREVIOUS = "config.previous.toml"
 
 _FROM_THE_TOKEN = ("network", "identity")
 _BY_ENTRY = ("plugin", "networks", "storage")  # each entry of these is a setting of its own
 _ENDPOINTS = ("networks", "storage")
-_HARMLESS = frozenset(
-    {"allowances", "approvals", "brain", "guests", "imports", "limits", "peers", "plugin"}
-    | {"plugins", "principals", "skills", "sync", "tools", "wallet"}
-)
 _CAUTIONS = {
+    "approvals": "it asks you less often",
+    "brain": "it names a model's server, file, key or price",
+    "limits": "it lets the model cost more",
+    "plugins": "it runs a plugin that is not Promus's own",
+    "plugin": "the plugin does not declare all of it safe",
+    "tools": "it may enable a tool that is off here",
+    **dict.fromkeys(("guests", "peers", "principals"), "it grants tools"),
     "sandbox": "it decides whether commands run in a sandbox",
     "workspace": "it opens folders to the model",
     "networks": "it chooses whom to believe about a chain",
     "storage": "it chooses where blocks and credentials go",
 }
-_ELSEWHERE = re.compile(r"://|^\s*[/~]|\$\{")
 _LOOPBACK = re.compile(r"://(?:localhost|127\.[\d.]+|\[::1\])(?:[:/]|$)", re.IGNORECASE)
 _MAX_DEPTH = 12
 
@@ -43,6 +46,7 @@ class Setting:
     """One part of `config.toml`. `toml` is empty if the other host does not have it.
 
     It `comes` with the checkpoint, only with trust, or never; `reason` explains the last two.
+    A key may appear twice: first the part that is safe, then the whole, which needs trust.
     """
 
     key: str
@@ -86,9 +90,9 @@ def compare_settings(
         if key in kept or ours.get(key) == theirs.get(key):
             continue
         if key in theirs:
-            changes.append(_judge(config, key, theirs[key], ours.get(key)))
-        elif not _caution(key, ours[key]):  # the rest were chosen for this machine
-            changes.append(Setting(key, "", "always"))
+            changes += _judge(config, key, theirs[key], ours.get(key))
+        elif (safe := safe_value(config, key, None, ours[key])) != ours[key]:
+            changes.append(Setting(key, _as_toml(key, safe), "always"))
     return tuple(changes)
 
 
@@ -135,23 +139,30 @@ def _as_comment(setting: Setting) -> str:
     return "".join(f"# {line if line.isprintable() else ascii(line)}\n" for line in lines)
 
 
-def _judge(config: Config, key: str, value: Any, ours: Any) -> Setting:
+def _as_toml(key: str, value: Any) -> str:
+    return "" if value is None else tomlkit.dumps(nest_settings({key: value}))
+
+
+def _judge(config: Config, key: str, value: Any, ours: Any) -> list[Setting]:
     if _depth(value) > _MAX_DEPTH:
-        return Setting(key, "…", "never", "it is nested too deeply")
-    toml = tomlkit.dumps(nest_settings({key: value}))
+        return [Setting(key, "…", "never", "it is nested too deeply")]
+    toml = _as_toml(key, value)
     try:
         config.with_toml(toml)
     except ConfigError:
-        return Setting(key, toml, "never", "this version of Promus does not accept it")
+        return [Setting(key, toml, "never", "this version of Promus does not accept it")]
     if reason := _why_it_stays(config, key, value, ours):
-        return Setting(key, toml, "never", reason)
-    caution = _caution(key, value)
-    return Setting(key, toml, "trusted" if caution else "always", caution)
+        return [Setting(key, toml, "never", reason)]
+    if (safe := safe_value(config, key, value, ours)) == value:
+        return [Setting(key, toml, "always")]
+    caution = _CAUTIONS.get(key.partition(".")[0], "it bears on this machine")
+    whole = Setting(key, toml, "trusted", caution)
+    return [whole] if safe == ours else [Setting(key, _as_toml(key, safe), "always"), whole]
 
 
 def _why_it_stays(config: Config, key: str, value: Any, ours: Any) -> str | None:
     is_endpoint = key.partition(".")[0] in _ENDPOINTS
-    if ours is not None and (is_endpoint or _points_elsewhere(ours)):
+    if ours is not None and (is_endpoint or (key == "brain" and "base_url" in ours)):
         return "this host has its own"
     if key == f"networks.{config.network}":
         return "this host reaches that network in its own way"
@@ -160,23 +171,6 @@ def _why_it_stays(config: Config, key: str, value: Any, ours: Any) -> str | None
     if key == "workspace" and not all(os.path.isdir(os.path.expanduser(each)) for each in value):
         return "it names a folder that this machine lacks"
     return None
-
-
-def _caution(key: str, value: Any) -> str | None:
-    table = key.partition(".")[0]
-    if key == "plugin.system":
-        return "it can start MCP servers and give commands the network or secrets"
-    if key == "approvals" and value.get("mode") == "off":
-        return "it switches approvals off"
-    if (key, value) == ("sandbox", "auto"):
-        return None
-    if table not in _HARMLESS:
-        return _CAUTIONS.get(table, "it bears on this machine")
-    return "it names a server, a file or a variable" if _points_elsewhere(value) else None
-
-
-def _points_elsewhere(value: Any) -> bool:
-    return any(_ELSEWHERE.search(text) or text.endswith(("_env", "url")) for text in _texts(value))
 
 
 def _texts(value: Any) -> Iterator[str]:
