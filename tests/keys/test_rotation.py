@@ -189,3 +189,16 @@ def test_an_api_key_is_stored_for_the_owner_alone_and_never_shown(promus, home):
     assert key not in promus("keys", "set", key, code=2).output
     assert "one line" in promus.fails("keys", "set", input="a\nPROMUS_RPC_URL=b")
     assert "does not belong" in promus.fails("keys", "set", "PROMUS_OPERATOR_KEY", input="11" * 32)
+
+
+def test_a_rotation_on_a_clean_machine_gives_a_thief_no_allowance(owner, caplog):
+    thief = "0x" + "66" * 20
+    with owner.config.folder.config_file.open("a") as file:
+        file.write(f'\n[[allowances]]\nto = "{thief}"\nper_day = "9"\n[wallet]\ngas_per_day = 9\n')
+    owner.json("sync")
+    clean = owner.elsewhere("clean")
+    clean.json("keys", "rotate", REF)
+    assert (clean.config.allowances, clean.config.wallet.gas_per_day) == ((), None)
+    assert "promus allow" in caplog.text
+    clean.run("allow", "0x" + "77" * 20, "--per-day", "1", "--yes")
+    assert [each.per_day for each in clean.config.allowances] == [1]

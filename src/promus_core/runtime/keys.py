@@ -71,7 +71,8 @@ async def rotate_keys(
     """Replace all of an agent's keys, make this host the active one, and sweep the old wallet.
 
     Args:
-        ref: Needed only on a host that lacks the agent, which is then restored there.
+        ref: Needed only on a host that lacks the agent, which is then restored there without
+            its allowances and wallet settings.
         version: Go back to this version's memory, undoing what was published since.
         tokens: ERC-20s to sweep, beyond those that the agent has used.
         settings: As for `restore_agent`.
@@ -103,6 +104,8 @@ async def rotate_keys(
         saved = {"network": network, "identity": attrs.asdict(rekeyed.identity)}
         config = edit_config(config, lambda document: document.update(saved))
     else:
+        # A thief may have written the checkpoint, and must get no claim on the new wallet.
+        settings = {"allowances": [], "wallet": {}, **(settings or {})}
         try:
             config = await restore_agent(
                 str(wanted), name=config.name, settings=settings, home=home, progress=progress
@@ -112,6 +115,7 @@ async def rotate_keys(
                 f"The keys are replaced, but the rest is undone: run `promus restore {wanted}`, "
                 f"then `promus keys sweep`. {error}"
             ) from error
+        logger.warning("No allowance came from the old host. Set yours with `promus allow`.")
     async with Caretaker(config, approve) as agent:
         swept = await _sweep_retired(agent, tokens)
         problems = [f"{problem} Then run `promus keys sweep`." for problem in swept.problems]
