@@ -60,6 +60,7 @@ async def test_a_sale_stops_the_host_with_one_notice(make_funded_agent, clock):
         await clock.run_until(lambda: not feed.is_listening and clock.now() > later, step=15)
     [notice] = told
     assert f"was transferred to {PAYEE}" in notice
+    assert "promus handover finish" in notice
     with pytest.raises(IdentityError, match="has other keys"):
         await take_over(agent.config)
 

@@ -6,9 +6,9 @@ import pytest
 from promus_core import crypto
 from promus_core.devnet import Devnet
 from promus_core.errors import ConfigError, IdentityError, StorageError
-from promus_core.identity.recipients import ask_unlock_key
 from promus_core.identity.host_keys import load_keys
 from promus_core.identity.keystore import KEYSTORE, Keys
+from promus_core.identity.recipients import ask_unlock_key
 from promus_core.storage import LocalStore, digest_of
 from promus_core.wallet import address_of
 
@@ -48,7 +48,7 @@ async def test_after_a_plain_transfer_both_sides_are_told(first, new_host, monke
     buyer = os.urandom(32)
     await first.as_owner("transferFrom", first.config.identity.operator, address_of(buyer), 1)
     first.write({"user/new.md": "mine"})
-    with pytest.raises(IdentityError, match="unclaimed"):
+    with pytest.raises(IdentityError, match=r"unclaimed.*promus handover finish"):
         await first.sync()
     assert len(first.files()) == 3
     monkeypatch.setenv("PROMUS_OPERATOR_KEY", buyer.hex())

@@ -138,6 +138,7 @@ class SyncWork:
         self._store = store
         self._host = host
         self._ref = host.ref
+        self._operator = host.operator
         opened = vaults(host.keys, store, progress)
         self.vaults = {slot: attrs.evolve(vault, adopts=True) for slot, vault in opened.items()}
         self._copy = WorkingCopy(config.folder, self.vaults)
@@ -199,7 +200,13 @@ class SyncWork:
             if token.position.version < self.base.position.version:
                 await asyncio.sleep(pause)  # behind a balancer, the next node may be up to date
                 token = await read_token(self.chain, self._ref)
-        token.require_claimed()
+        if token.writer is None or token.owner != self._operator:
+            unclaimed = " and is unclaimed" if token.writer is None else ""
+            raise IdentityError(
+                f"{self._ref} was transferred to {token.owner}{unclaimed}, so nothing was synced. "
+                f"If that is you, run `promus restore {self._ref}`; if not, offer any handover "
+                "that is still due, and end with `promus handover finish`."
+            )
         if token.writer != self._wallet.address:
             raise IdentityError(
                 f"{self._ref} now has other keys than this host, so nothing was synced. "

@@ -25,13 +25,6 @@ class Token:
     def is_ahead_of(self, base: Baseline) -> bool:
         return self.heads != base.heads and self.position.version >= base.position.version
 
-    def require_claimed(self) -> None:
-        if self.writer is None:
-            raise IdentityError(
-                f"{self.ref} was transferred to {self.owner} and is unclaimed, so it has no keys. "
-                "Its owner needs a handover from the previous one."
-            )
-
 
 def own_ref(config: Config) -> Ref:
     if config.identity is None:

@@ -59,7 +59,10 @@ async def read_standing(parts: Parts) -> Standing:
         parts.notices.resolve(KEYS_GONE)
     elif record["writer"] == ZERO_ADDRESS or record["owner"] != config.identity.operator:
         message = f"{ref} was transferred to {record['owner']}, so this host no longer serves it."
-        parts.notices.notify(KEYS_GONE, f"{message} Your notes stay in {config.folder.memory}.")
+        fix = "After a sale, run `promus handover finish`."
+        parts.notices.notify(
+            KEYS_GONE, f"{message} Your notes stay in {config.folder.memory}. {fix}"
+        )
     else:
         message = f"{ref} has new keys, so this process no longer serves it."
         parts.notices.notify(KEYS_GONE, f"{message} Run `promus restore {ref}`, and restart it.")
