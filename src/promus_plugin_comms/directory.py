@@ -1,12 +1,14 @@
 """Who is who. An address is a token; trust belongs to one owner's time with it."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import attrs
 
 from promus_core import Chain, ConfigError, IdentityError, Peer, PluginContext, Wallet, crypto
-from promus_core.chain import AGENT_NFT, ZERO_ADDRESS, Event, Ref, Reverted
+from promus_core.chain import AGENT_NFT, ZERO_ADDRESS, Ref, Reverted
+from promus_core.identity import Anchor, HistoryGone, read_token, walk_history
 from promus_core.naming import resolve_ref
 
 _LARGEST_ID = 2**63 - 1
@@ -100,21 +102,22 @@ class Directory:
     async def first_block(self, party: Party) -> int:
         """Where the tenure began, or as near to that as the node's logs reach."""
         first = None
-        async for change in self._changes(party.token):
-            if change.arguments["tenure"] < party.tenure:
+        async for change in self._history(party.token):
+            if change.tenure < party.tenure:
                 break
-            first = change.log.block
+            first = change.block
         return first or int((await self.record(party.token))["changedAtBlock"])
 
     async def last_inbox_key(self, party: Party) -> bytes | None:
         """The key with which a tenure ended, which its token no longer shows."""
-        async for change in self._changes(party.token):
-            logged, block = change.arguments, change.log.block
-            if logged["tenure"] < party.tenure:
+        async for change in self._history(party.token):
+            if change.tenure < party.tenure:
                 break
-            if logged["tenure"] == party.tenure:
-                for installed in await self._events("KeysInstalled", party.token, block):
-                    if installed.arguments["epoch"] == logged["epoch"]:
+            if change.tenure == party.tenure:
+                for installed in await self._chain.events(
+                    AGENT_NFT, "KeysInstalled", change.block, change.block, agentId=party.token
+                ):
+                    if installed.arguments["epoch"] == change.epoch:
                         return bytes(installed.arguments["inboxKey"])
         return None
 
@@ -128,13 +131,9 @@ class Directory:
                     return tenure
         raise IdentityError(f"{ref} has keys that this host lacks. Run `promus restore {ref}`.")
 
-    async def _changes(self, token: int) -> AsyncIterator[Event]:
-        """Newest first. Each names the block of the one before."""
-        block = (await self.record(token))["changedAtBlock"]
-        while block and (events := await self._events("HeadsChanged", token, block)):
-            for event in reversed(events):
-                yield event
-            block = events[0].arguments["version"] > 1 and events[0].arguments["previousBlock"]
-
-    async def _events(self, name: str, token: int, block: int) -> list[Event]:
-        return await self._chain.events(AGENT_NFT, name, block, block, agentId=token)
+    async def _history(self, token: int) -> AsyncIterator[Anchor]:
+        """Newest first, as far back as the node's logs reach."""
+        found = await read_token(self._chain, Ref(self.chain_id, AGENT_NFT.address, token))
+        with suppress(HistoryGone):
+            async for anchor in walk_history(self._chain, found):
+                yield anchor

@@ -10,10 +10,14 @@ from promus_core.identity.rekeying import Recovery, Rotation, add_recovery, reke
 from promus_core.identity.restoring import Restored, restore
 from promus_core.identity.status import ChainStatus, chain_status
 from promus_core.identity.syncing import Syncer, SyncResult, open_syncer
+from promus_core.identity.timeline import Anchor, HistoryGone, walk_history
+from promus_core.identity.tokens import read_token
 
 __all__ = [
+    "Anchor",
     "ChainStatus",
     "FileView",
+    "HistoryGone",
     "Inspection",
     "OpenStore",
     "Recovery",
@@ -31,8 +35,10 @@ __all__ = [
     "mint_fee",
     "new_recovery_code",
     "open_syncer",
+    "read_token",
     "rekey",
     "restore",
     "retired_wallet_keys",
+    "walk_history",
     "wallet_key",
 ]

@@ -25,7 +25,7 @@ SYNC_LOCK = "sync"
 async def opened_store(
     config: Config, open_store: OpenStore, source_url: str | None = None
 ) -> AsyncIterator[CheckedStore]:
-    """The configured store. A gateway at `source_url` is asked first, and makes it read-only."""
+    """The configured store. A gateway at `source_url` is read first, and never written to."""
     sources = [open_gateway(source_url)] if source_url else []
     async with aclosing(CheckedStore(*sources, open_store(config))) as store:
         yield store

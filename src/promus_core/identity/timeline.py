@@ -12,6 +12,10 @@ from promus_core.identity.tokens import Token
 _CAUSES = ("mint", "sync", "rekey", "accept", "transfer", "clone")
 
 
+class HistoryGone(ChainError):
+    """The node does not keep logs that old."""
+
+
 @attrs.frozen(kw_only=True)
 class Anchor:
     """One version of a token. `heads` are by slot, and `cause` says which call made it."""
@@ -32,7 +36,7 @@ async def walk_history(chain: Chain, token: Token) -> AsyncGenerator[Anchor]:
         events = await chain.events(ref.nft, "HeadsChanged", block, block, agentId=ref.token)
         by_version = {event.arguments["version"]: event for event in events}
         if version not in by_version:
-            raise ChainError(
+            raise HistoryGone(
                 f"The RPC has no log of version {version} of {ref}, in block {block}. "
                 "Set PROMUS_RPC_URL to a node that keeps old logs."
             )

@@ -128,7 +128,7 @@ async def restore_agent(
     blank = Config(name=name or DEFAULT_NAME, home=home, embedded=False)
     known = blank.with_toml(tomlkit.dumps(settings or {}))
     wanted = await resolve_ref(ref, known)
-    blank = blank.replace(name=name or _name_to_restore(wanted, blank))
+    blank = blank.replace(name=name or name_to_restore(wanted, blank))
     if blank.name in list_agents(home):
         config, text = Config.load(blank.name, home=home), ""
     else:
@@ -221,7 +221,7 @@ def _name_to_create(home: str | os.PathLike[str] | None, resume: bool) -> str:
     return candidates[0] if candidates else DEFAULT_NAME
 
 
-def _name_to_restore(ref: Ref, blank: Config) -> str:
+def name_to_restore(ref: Ref, blank: Config) -> str:
     if here := _local_agent(ref, blank):
         return here.name
     folder = blank.folder

@@ -13,7 +13,7 @@ from promus_core.chain import Chain, Ref, find_network
 from promus_core.config import Config, list_agents
 from promus_core.errors import PromusError
 from promus_core.naming import resolve_ref
-from promus_core.runtime.lifecycle import DEFAULT_NAME, _name_to_restore, settings_text
+from promus_core.runtime.lifecycle import DEFAULT_NAME, name_to_restore, settings_text
 from promus_core.runtime.runtime import Runtime
 from promus_core.wallet import OperatorWallet, Oversight, Sent, Wallet
 
@@ -90,7 +90,7 @@ async def find_place(
     blank = Config(name=name or DEFAULT_NAME, home=home, embedded=False)
     known = blank.with_toml(tomlkit.dumps(settings or {}))
     wanted = await resolve_ref(ref, known)
-    blank = blank.replace(name=name or _name_to_restore(wanted, blank))
+    blank = blank.replace(name=name or name_to_restore(wanted, blank))
     if blank.name in list_agents(home):
         return wanted, Config.load(blank.name, home=home)
     network = find_network(known, wanted.chain_id).name
