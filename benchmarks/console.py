@@ -22,7 +22,7 @@ NOTES, ENTRIES, COSTS, RUNS = 10_000, 100_000, 1000, 9
 PAGES = (
     "overview",
     "memory",
-    "memory?in=user/&start=4950",
+    "memory?in=user&start=4950",
     "memory?q=word7+word1234",
     "memory/note?path=user/1/note-1.md",
     "memory/history",

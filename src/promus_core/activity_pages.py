@@ -58,10 +58,11 @@ def _matches(
         folded = (content := segment.read_bytes()).lower()
         if not all(needle in folded for needle in needles):
             continue
-        lines, lowered = content.split(b"\n"), folded.split(b"\n")
-        rows: Sequence[int] = range(len(lines))[: end[1] if end and number == end[0] else None]
+        lowered = folded.split(b"\n")
+        rows: Sequence[int] = range(len(lowered))[: end[1] if end and number == end[0] else None]
         for needle in needles:
             rows = [row for row in rows if needle in lowered[row]]
+        lines = content.split(b"\n") if rows else []
         for row in reversed(rows):
             for entry in _parse([lines[row]], host.name):
                 yield entry, (number, row)

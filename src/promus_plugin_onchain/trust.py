@@ -4,7 +4,7 @@ import attrs
 
 from promus_core import Chain, Config, ConfigError, PromusError
 from promus_core.chain import Ref, Reverted, parse_address
-from promus_core.naming import ListingId, normal_name
+from promus_core.naming import ListingId
 from promus_plugin_onchain.discovery import Found, open_directory
 from promus_plugin_onchain.pulse.commitments import Commitment, Score, open_records
 from promus_plugin_onchain.pulse.deployment import gate_of
@@ -31,8 +31,6 @@ class Assessment:
     """`missing` says why there is no "listing", "record" or "verdict"."""
 
     listing: Found | None = None
-    unconfirmed_name: str | None = None
-    """The ENS name that was asked for, unless it and the listing name each other."""
     record: Score | None = None
     commitments: list[Commitment] = attrs.field(factory=list)
     verdict: Verdict | None = None
@@ -50,8 +48,6 @@ async def assess_agent(config: Config, who: str, *, gate: str = "", limit: int =
             raise
         found.missing["listing"] = str(error)
     listing = found.listing
-    if "." in who and ":" not in who and not (listing and listing.ens == normal_name(who)):
-        found.unconfirmed_name = who
     if listing and not listing.ref:
         found.missing |= dict.fromkeys(("record", "verdict"), "It is no Promus agent's listing.")
         return found

@@ -62,6 +62,7 @@ async def test_bad_input_is_answered_with_its_cause():
         for path, cause in {
             "nobody/overview": "nobody",
             "plain/memory?start=-1": "whole number",
+            "plain/memory?in=shared": "no partition",
             "plain/memory/note?path=../../keys.json": "Cannot use the path",
             "plain/memory/note?path=agent/persona.md&version=../x": "version",
             "plain/memory/versions": "has no token",

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
+from ens.utils import raw_name_to_hash
 from playwright.async_api import expect
 
 from console.world import MARKUP
@@ -70,7 +71,7 @@ async def test_overview(world, visit):
         agent.require(Notices).notify("test", f"`{MARKUP}` happened")
     tab = await visit()
     await tab.follow("Open marina")
-    await tab.shows(agent.config.identity.ref, "Keystore slot", "1 unsynced", "user/<i id=x>.md")
+    await tab.shows(agent.config.identity.ref, "Keystore0x", "1 unsynced", "user/<i id=x>.md")
     await tab.shows("1 of 1", f"Marina{MARKUP}", f"down{MARKUP}", f"{MARKUP} happened")
     await tab.press("Sync now")
     await expect(tab.page.get_by_text("Synced", exact=True)).to_be_visible(timeout=20_000)
@@ -79,7 +80,7 @@ async def test_overview(world, visit):
 async def test_memory_is_searched_edited_and_rolled_back(world, visit):
     tab, notes = await visit(), world / "agents/marina/memory"
     text = tab.page.get_by_label("Text")
-    await tab.open("memory?in=agent/")
+    await tab.open("memory?in=agent")
     await expect(tab.page.locator("li a")).to_have_text(["agent/persona.md"])
     await tab.page.keyboard.press("/")
     await tab.page.keyboard.insert_text(f"coffee {MARKUP}")
@@ -133,7 +134,7 @@ async def test_money(world, visit):
     await tab.open("money")
     await tab.shows("0.01 ETH used of 0.05 ETH today", f"tides{MARKUP}")
     await expect(tab.page.locator(".income .figure")).to_have_text("0.019 ETH", timeout=20_000)
-    await expect(tab.page.locator(".model .figure")).to_have_text("$0.2500")
+    await expect(tab.page.locator(".model .figure")).to_have_text("$0.25")
     await expect(tab.page.locator(".gas rect").first).to_be_visible()
     ledger = await tab.page.request.get(f"{tab.page.url}/ledger.csv")
     assert '"escrow"' in await ledger.text()
@@ -196,11 +197,17 @@ async def test_trust(world, visit, monkeypatch):
             operator = agent.config.identity.operator
             monkeypatch.setenv("PROMUS_OPERATOR_KEY", DevnetFolder(world / "devnet").operator_key())
             rpc(url, "anvil_setBalance", operator, hex(10**18))
-            install_ens(url).give("you.eth", operator)
+            ens = install_ens(url)
+            ens.give("you.eth", operator)
+            pointer = (raw_name_to_hash("you.eth"), "promus.agent", listing.identity.ref)
+            ens.send(operator, ens.resolver.call("setText", *pointer))
             await link_name(listing, "marina.you.eth")
         await tab.open("trust", "scribe")
         await look_up("Marina.you.eth")
         await tab.shows("Passes", "Confirmed: the listing", f"Knows tides.{MARKUP}", "revealed")
+        await tab.shows("On its own word alone")
+        await look_up("you.eth")
+        await tab.shows("does not claim that name")
     await look_up("devnet:2")
     await tab.shows("Refused", "has no listing", "committed to nothing")
     await tab.page.get_by_label("Gate").fill("0x" + "11" * 20)
@@ -221,7 +228,7 @@ async def test_empty_pages_on_a_phone_and_without_a_plugin(visit, monkeypatch):
     await tab.page.set_viewport_size({"width": 340, "height": 700})
     for path, advice in {
         "overview": "promus init",
-        "memory?in=user/": "write one",
+        "memory?in=user": "write one",
         "activity": "Give the agent something to do",
         "money": "nothing was charged",
         "work": "Say something to plain",

@@ -1,9 +1,12 @@
 """A turn that goes on while the operator looks at other pages."""
 
 import asyncio
+import logging
 
 from promus_core import PromusError, Retrying, Runtime, TextDelta, ToolFinished, ToolStarted
 from promus_core.desk import ApprovalDesk
+
+logger = logging.getLogger(__name__)
 
 
 class Turn:
@@ -34,6 +37,9 @@ class Turn:
                 self.is_running = False
         except PromusError as error:
             self.problem = str(error)
+        except Exception:
+            logger.exception("A turn failed")
+            self.problem = "The turn failed. The console's terminal says why."
         finally:
             self.is_running = False
 

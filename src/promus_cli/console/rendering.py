@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 from markupsafe import Markup
 
-from promus_cli.terminal import dollars, local_time, printable
+from promus_cli.terminal import local_time, printable
 from promus_core.chain import ETHER, format_ether
 
 
@@ -32,6 +32,10 @@ def _prose(message: str) -> Markup:
 
 def _rounded_ether(wei: int) -> str:
     return f"{Decimal(f'{Decimal(wei) / ETHER:.4g}').normalize():f} ETH"
+
+
+def _dollars(amount: Decimal) -> str:
+    return f"${amount:.4f}" if 0 < amount < Decimal("0.1") else f"${amount:,.2f}"
 
 
 def _short(text: str) -> str:
@@ -72,7 +76,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= {
     "day": lambda timestamp: f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d}",
-    "dollars": dollars,
+    "dollars": _dollars,
     "ether": _rounded_ether,
     "exact_ether": format_ether,
     "plain": _plain,

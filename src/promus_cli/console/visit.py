@@ -82,10 +82,6 @@ class Visit:
             raise ConfigError(f"The {name} must be a whole number. Check the address.")
         return int(text)
 
-    def slice(self, items: Sequence[T]) -> Slice[T]:
-        start = self.number("start")
-        return Slice(items[start : start + PAGE_SIZE], start, len(items))
-
     def url(self, page: str = "", agent: str | None = None, **query: object) -> str:
         """A page of `agent`, by default of this visit's."""
         agent = agent or (self._agent.config.name if self._agent else None)

@@ -4,9 +4,10 @@ import asyncio
 
 from aiohttp import web
 
-from promus_cli.console.visit import PAGE_SIZE, Pages, Visit
+from promus_cli.console.visit import PAGE_SIZE, Pages, Slice, Visit
 from promus_core.history import memory_history, rollback_memory
 from promus_core.note_editing import revision_of, save_edit
+from promus_core.note_pages import list_notes
 
 _VERSIONS_ON_A_PAGE = 5
 
@@ -19,8 +20,9 @@ async def browse(visit: Visit) -> web.Response:
     if query:
         hits = await asyncio.to_thread(memory.search, query, PAGE_SIZE)
         return visit.show("memory.html", hits=hits, notes=None)
-    notes = await asyncio.to_thread(memory.list, visit.field("in"))
-    return visit.show("memory.html", hits=None, notes=visit.slice(notes))
+    start = visit.number("start")
+    page = await asyncio.to_thread(list_notes, memory, visit.field("in"), start, PAGE_SIZE)
+    return visit.show("memory.html", hits=None, notes=Slice(page.notes, start, page.total))
 
 
 @pages.get("memory/problems")

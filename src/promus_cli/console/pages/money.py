@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from aiohttp import web
 
-from promus_cli.console.visit import Pages, Visit
+from promus_cli.console.visit import PAGE_SIZE, Pages, Slice, Visit
 from promus_core import ConfigError
 from promus_core.amounts import parse_amount
 from promus_core.clock import Clock
@@ -20,9 +20,10 @@ pages = Pages()
 
 @pages.get("money")
 async def money(visit: Visit) -> web.Response:
+    lines, start = (await _lines(visit))[::-1], visit.number("start")
     return visit.show(
         "money.html",
-        lines=visit.slice((await _lines(visit))[::-1]),
+        lines=Slice(lines[start : start + PAGE_SIZE], start, len(lines)),
         days=_days(visit),
         periods=_PERIODS,
         paused=visit.agent.require(Pause).is_on,
