@@ -17,6 +17,7 @@ def home(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("PROMUS_", "ANTHROPIC_", "CLAUDE_")) and name != "PROMUS_REQUIRE_TOOLS":
             monkeypatch.delenv(name)
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     monkeypatch.setenv("PROMUS_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
     return tmp_path / "home"

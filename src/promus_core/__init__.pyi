@@ -24,6 +24,7 @@ from .config import Compaction as Compaction
 from .config import Config as Config
 from .config import Grant as Grant
 from .config import Limits as Limits
+from .config import ModelConfig as ModelConfig
 from .config import NetworkConfig as NetworkConfig
 from .config import WalletConfig as WalletConfig
 from .config import list_agents as list_agents
@@ -52,6 +53,7 @@ from .hookspecs import hookimpl as hookimpl
 from .identity import SyncResult as SyncResult
 from .inbox_key import InboxKey as InboxKey
 from .ledger import Ledger as Ledger
+from .naming import resolve_ref as resolve_ref
 from .notices import Notice as Notice
 from .plugins.manage import disable_plugin as disable_plugin
 from .plugins.manage import enable_plugin as enable_plugin

@@ -6,6 +6,7 @@ from promus_core import BrainConfig, BrainError, BrainUnavailable, Config, Retry
 from promus_core.brain import FallbackBrain, ModelRequest, UsageOf, fallback
 from promus_core.config import ModelConfig
 from promus_core.errors import ConfigError
+from promus_core.ledger import Ledger
 from promus_core.testing import ScriptedBrain, call
 from support.agents import events_of
 from support.claude_api import Fail, Say
@@ -52,6 +53,8 @@ async def test_the_fallback_has_its_own_prices_and_address(stand_in):
     dear = {"input_usd_per_million": 99, "output_usd_per_million": 99}
     async with first.agent(fallback=ModelConfig(**second.settings), **dear) as agent:
         usage = (await agent.ask("hi")).usage
+        [line] = agent.require(Ledger).lines()
+    assert "llama3:8b" in str(line)
     assert (usage.output_tokens, usage.cost_usd) == (50, 0)
 
 
@@ -109,3 +112,13 @@ async def test_a_fallback_that_is_set_up_wrong_leaves_it_an_outage(stand_in, bro
     async with api.agent(fallback=ModelConfig(**broken)) as agent:
         with pytest.raises(BrainUnavailable, match=f"Down.*{words}"):
             await agent.ask("hi")
+
+
+async def test_a_long_session_is_compacted_to_fit_a_small_fallback(stand_in):
+    first, second = stand_in("anthropic"), stand_in("compatible")
+    first.script, first.then = ["ok"] * 6, OUTAGE
+    second.then, second.context_limit = "short", 8000
+    async with first.agent(fallback=ModelConfig(**second.settings, context_window=8000)) as agent:
+        for number in range(6):
+            await agent.ask(f"{number} " + "word " * 2000, session="s")
+        assert (await agent.ask("And now?", session="s")).text == "short"

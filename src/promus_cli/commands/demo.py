@@ -7,6 +7,10 @@ import click
 from promus_cli.options import json_option, never_asks, run_async
 from promus_cli.scenes import SCENES, Stage
 from promus_cli.terminal import print_json
+from promus_core.home import promus_home
+from promus_core.models import Keyring
+
+_API_KEY = "ANTHROPIC_API_KEY"
 
 
 @click.command()
@@ -16,7 +20,9 @@ from promus_cli.terminal import print_json
 @run_async
 async def demo(scripted: bool, as_json: bool) -> None:
     """Show an agent surviving its host. It runs in a temporary folder, on a devnet of its own."""
-    live = bool(os.environ.get("ANTHROPIC_API_KEY")) and not scripted
+    if not (scripted or os.environ.get(_API_KEY)):
+        os.environ[_API_KEY] = Keyring(promus_home()).get(_API_KEY) or ""
+    live = not scripted and bool(os.environ[_API_KEY])
     # None of the operator's own networks, stores or keys may take part.
     for name in [name for name in os.environ if name.startswith("PROMUS_")]:
         del os.environ[name]

@@ -22,7 +22,9 @@ from promus_core import Config, create_agent, list_agents, wallet
 from promus_core.chain import AGENT_NFT, DEVNET, Chain, find_network, format_ether, known_networks
 from promus_core.config import Settings, structure
 from promus_core.devnet import open_chain
+from promus_core.home import promus_home
 from promus_core.identity import mint_fee
+from promus_core.models import Keyring, missing_key
 
 _API_KEY = "ANTHROPIC_API_KEY"
 _NO_NETWORK = "none"
@@ -183,7 +185,8 @@ async def _agree_on_costs(
 
 def _offer_to_store_key(wanted: bool | None, wizard: bool) -> None:
     key = os.environ.get(_API_KEY, "").strip()
-    if wanted is None and wizard and not is_stored(_API_KEY):
+    is_kept = is_stored(_API_KEY) or _API_KEY in Keyring(promus_home()).names()
+    if wanted is None and wizard and not is_kept:
         if key:
             wanted = click.confirm(f"Store {_API_KEY} in {env_file()}?", err=True)
         else:
@@ -207,7 +210,7 @@ def _say_what_next(config: Config, needs_code: bool) -> None:
         remark("The only copy of this agent is on this machine.")
     if (caller := click.get_current_context().parent) and caller.command.name == "chat":
         return  # a first run, which goes on to the model
-    if not (os.environ.get(_API_KEY) or is_stored(_API_KEY)):
-        remark(f"Before you talk to it, set {_API_KEY} or run `promus keys set`.")
+    if variable := missing_key(config):
+        remark(f"Before you talk to it, set {variable} or run `promus keys set`.")
     chosen = f"PROMUS_AGENT={config.name} " if len(list_agents()) > 1 else ""
     say(f'Next: {chosen}promus ask "Hello"')

@@ -3,7 +3,7 @@
 import asyncio
 from decimal import Decimal
 
-from promus_core.brain import Usage
+from promus_core.brain import Usage, UsageOf
 from promus_core.config import Config, Limits
 from promus_core.errors import LimitError
 from promus_core.grants import agent_limits, grant_for
@@ -81,7 +81,7 @@ class Budget:
             self._principal,
             self._session,
             plugin=self._plugin,
-            model=model,
+            model=usage.model if isinstance(usage, UsageOf) else model,
             tokens=usage.total_tokens,
             usd=usage.cost_usd,
         )

@@ -46,7 +46,6 @@ class Thinker:
         self._budget = budget
         self._renew_system = renew_system
         self._emit = emit
-        self._compactor = Compactor(settings.compaction, brain.context_window, self._ask_aside)
         self._compaction_failed = False
 
     async def think(self) -> Completion:
@@ -80,6 +79,11 @@ class Thinker:
         if folded:
             self._emit(Compacted(folded))
         return folded
+
+    @property
+    def _compactor(self) -> Compactor:
+        # The window can change within a turn, when a fallback takes over.
+        return Compactor(self._settings.compaction, self._brain.context_window, self._ask_aside)
 
     async def _compact_if_due(self) -> None:
         if self._compaction_failed or not self._compactor.is_due(self._session):
