@@ -27,7 +27,7 @@ from promus_plugin_onchain.pulse import Attester, Pair, Pulse, PulseError, Pulse
 from promus_plugin_onchain.pulse.commitments import making, verify_disclosure
 from promus_plugin_onchain.pulse.commitments.sealing import open_reasoning
 from pulse.actors import in_state, kinds, notices, once_committed, own, sent_count, serving, until
-from support.money import allowance, balance, deployed
+from support.money import allowance, balance, deployed, funded_config
 
 
 async def test_a_commitment_is_kept_once_and_only_in_its_window(open_agent, clock):
@@ -51,6 +51,17 @@ async def test_a_commitment_is_kept_once_and_only_in_its_window(open_agent, cloc
     score = await own(agent).score()
     assert (score.tally.kept, score.tally.expired, score.tally.score) == (1, 1, -400)
     assert str(score).endswith("Self-attested: all of it.")
+
+
+async def test_a_window_opens_on_a_chain_that_makes_no_blocks(network, make_agent):
+    config = await funded_config(network, "idle")
+    agent = await make_agent(config, plugins=["onchain"], auto_sync=False)
+    started = await own(agent).records.now()
+
+    async def has_moved():
+        return await own(agent).records.now() > started
+
+    await until(has_moved)
 
 
 async def test_bad_input_sends_and_saves_nothing(open_agent):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from promus_core import ChainError, Config
@@ -29,6 +29,7 @@ from promus_plugin_onchain.pulse.errors import PulseError
 from promus_plugin_onchain.pulse.hook import hook_of
 
 _PAGE = 200
+_RETURN_TIME = "0x425f5260205ff3"  # TIMESTAMP, stored and returned
 
 
 class Records:
@@ -50,7 +51,10 @@ class Records:
 
     async def block_time(self) -> int:
         """The time at which the endpoint would simulate a transaction, at the earliest."""
-        block = await self.chain.block("pending" if self.chain.network.local else "latest")
+        if self.chain.network.local:  # the devnet shows its running clock only to code
+            reading = await self.chain.request("eth_call", {"data": _RETURN_TIME}, "pending")
+            return int(reading, 16)
+        block = await self.chain.block()
         if block is None:
             raise ChainError("The endpoint has no latest block. Set PROMUS_RPC_URL to another.")
         return block.timestamp
@@ -115,10 +119,11 @@ class Records:
 
     async def _tally(self, token: int, attester: str) -> Tally:
         counts = await self.read("tallyOf", token, attester)
-        try:
-            executed = await self.read("executionsOf", token, attester, (await self.hook()).address)
-        except MissingDependency:
-            executed = 0  # with no Uniswap there, nothing can have been swapped
+        executed = 0
+        if counts["kept"]:  # finding the hook takes a moment
+            with suppress(MissingDependency):  # with no Uniswap there, nothing was swapped
+                hook = await self.hook()
+                executed = await self.read("executionsOf", token, attester, hook.address)
         return Tally(**counts, executed=executed, score=await self.read("scoreOf", token, attester))
 
 
