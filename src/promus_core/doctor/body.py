@@ -44,7 +44,7 @@ async def contracts(agent: Runtime) -> Finding:
 async def writer(agent: Runtime) -> Finding:
     status = await chain_status(agent.config, agent.require(Chain), agent.require(State).host_id)
     if status.owner != _identity(agent).operator or status.writer is None:
-        fix = f"If it is yours, run `promus restore {status.ref}`; if not, `promus reset`."
+        fix = f"If it is yours, run `promus restore {status.ref}`; else `promus handover finish`."
         return Finding(f"The token was transferred to {status.owner}.", fix)
     if not status.keys_current:
         detail = f"The token's writer is {status.writer}, whose key this host lacks."
