@@ -27,7 +27,7 @@ from promus_plugin_onchain.pulse import Attester, Pair, Pulse, PulseError, Pulse
 from promus_plugin_onchain.pulse.commitments import making, verify_disclosure
 from promus_plugin_onchain.pulse.commitments.sealing import open_reasoning
 from pulse.actors import in_state, kinds, notices, once_committed, own, sent_count, serving, until
-from support.money import allowance, balance, deployed, funded_config
+from support.money import allowance, balance, deployed
 
 
 async def test_a_commitment_is_kept_once_and_only_in_its_window(open_agent, clock):
@@ -53,9 +53,8 @@ async def test_a_commitment_is_kept_once_and_only_in_its_window(open_agent, cloc
     assert str(score).endswith("Self-attested: all of it.")
 
 
-async def test_a_window_opens_on_a_chain_that_makes_no_blocks(network, make_agent):
-    config = await funded_config(network, "idle")
-    agent = await make_agent(config, plugins=["onchain"], auto_sync=False)
+async def test_time_passes_on_a_devnet_that_makes_no_blocks(open_agent):
+    agent = await open_agent()
     started = await own(agent).records.now()
 
     async def has_moved():

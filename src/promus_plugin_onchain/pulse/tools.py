@@ -32,7 +32,7 @@ async def score(ctx: ToolContext, of: str = "") -> str:
 
 
 async def trade(ctx: ToolContext, sell: str, buy: str, amount: str, reason: str) -> str:
-    """Commit, then swap. Assets: ETH or an address."""
+    """Commit, then sell whole units. Assets: ETH or an address."""
     return str(await (await Pulse.load(ctx)).trading.trade(sell, buy, amount, reason))
 
 
