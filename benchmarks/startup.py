@@ -30,10 +30,9 @@ def milliseconds(*command):
     return median(once() for _ in range(21)) * 1000
 
 
+promus = Path(sys.executable).with_name("promus")
 print(f"python -c pass           {milliseconds(sys.executable, '-c', 'pass'):6.0f} ms")
-print(
-    f"promus --help            {milliseconds(Path(sys.executable).with_name('promus'), '-h'):6.0f} ms"
-)
+print(f"promus --help            {milliseconds(promus, '--help'):6.0f} ms")
 with tempfile.TemporaryDirectory() as folder:
     Path(folder, "test_timing.py").write_text(FIXTURE_TEST)
     options = ["-qs", "-p", "promus_core.testing.fixtures", "--asyncio-mode=auto"]

@@ -1,4 +1,4 @@
-"""Writes docs/api.md and docs/commands.md from the code. `--check` fails if they are out of date."""
+"""Writes docs/api.md and docs/commands.md from the code. `--check` fails if they are stale."""
 
 import ast
 import enum
@@ -76,7 +76,7 @@ def command_pages(command: click.Command, parent: click.Context, name: str) -> I
     if not isinstance(command, click.Group):
         yield f"`{usage.replace(' [OPTIONS]', '')}`"
     yield inspect.cleandoc(command.help or "").replace("\b\n", "")
-    records = [parameter.get_help_record(context) for parameter in command.params]
+    records = [p.get_help_record(context) for p in command.params if isinstance(p, click.Option)]
     yield "\n".join(f"- `{r[0]}` {r[1]}".rstrip() for r in records if r and r[0] != "--json")
     if isinstance(command, click.Group):
         yield from subcommand_pages(command, context)
@@ -93,7 +93,7 @@ def commands_page() -> Iterator[str]:
     yield (
         f"# Commands\n\n{NOTE}\n\nEvery command works without a terminal. After the subcommand, "
         "`--yes` confirms and takes the defaults, and `--json` prints one JSON value, with amounts "
-        "as strings. Exit code 0 is success, 1 a failure with one line on stderr, and 2 wrong usage."
+        "as strings. Exit code 0 is success, 1 a failure with one line on stderr, 2 wrong usage."
     )
     yield from subcommand_pages(promus, click.Context(promus, info_name="promus"))
 

@@ -29,6 +29,8 @@ from .config import NetworkConfig as NetworkConfig
 from .config import WalletConfig as WalletConfig
 from .config import list_agents as list_agents
 from .context import PluginContext as PluginContext
+from .desk import ApprovalDesk as ApprovalDesk
+from .desk import PendingApproval as PendingApproval
 from .devnet import Devnet as Devnet
 from .doctor import diagnose as diagnose
 from .errors import BrainError as BrainError
@@ -45,6 +47,7 @@ from .errors import WalletError as WalletError
 from .events import Incoming as Incoming
 from .events import Listener as Listener
 from .events import ListenerContext as ListenerContext
+from .events import Undeliverable as Undeliverable
 from .hookspecs import FactoryRegistry as FactoryRegistry
 from .hookspecs import Registry as Registry
 from .hookspecs import ServiceRegistry as ServiceRegistry
@@ -55,6 +58,7 @@ from .inbox_key import InboxKey as InboxKey
 from .ledger import Ledger as Ledger
 from .naming import resolve_ref as resolve_ref
 from .notices import Notice as Notice
+from .pairing import Pairing as Pairing
 from .plugins.manage import disable_plugin as disable_plugin
 from .plugins.manage import enable_plugin as enable_plugin
 from .plugins.manage import list_plugins as list_plugins
@@ -69,6 +73,7 @@ from .runtime import Status as Status
 from .runtime.lifecycle import create_agent as create_agent
 from .runtime.lifecycle import inspect_agent as inspect_agent
 from .runtime.lifecycle import restore_agent as restore_agent
+from .schedule import Schedules as Schedules
 from .storage import BlockStore as BlockStore
 from .tools import Access as Access
 from .tools import Image as Image
@@ -81,6 +86,7 @@ from .turn import Compacted as Compacted
 from .turn import ContextSize as ContextSize
 from .turn import Event as Event
 from .turn import Reply as Reply
+from .turn import StoppedError as StoppedError
 from .turn import ToolFinished as ToolFinished
 from .turn import ToolStarted as ToolStarted
 from .turn import TurnFinished as TurnFinished

@@ -9,12 +9,12 @@ from typing import Any
 
 import aiohttp
 import msgspec
+from telegram import Bot
 from telegram.error import BadRequest, Conflict, InvalidToken, NetworkError, TelegramError
 from telegram.request import BaseRequest, RequestData
 
 from promus_core import ConfigError, PluginContext, PromusError
 from promus_plugin_telegram.settings import Settings
-from telegram import Bot
 
 MAX_DOWNLOAD_BYTES = 20 << 20
 

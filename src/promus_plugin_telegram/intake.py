@@ -9,6 +9,7 @@ import logging
 from contextlib import suppress
 from typing import Any
 
+from telegram import Update
 from telegram.error import Conflict, TelegramError
 
 from promus_core import Image, ListenerContext
@@ -22,7 +23,6 @@ from promus_plugin_telegram.outbox import Outbox
 from promus_plugin_telegram.records import Letter, Records, session_of
 from promus_plugin_telegram.sorting import sort
 from promus_plugin_telegram.styled import Styled
-from telegram import Update
 
 logger = logging.getLogger(__name__)
 
