@@ -77,7 +77,7 @@ _local = partial(
     _testnet,
     local=True,
     confirmations=0,
-    poll_seconds=0.25,
+    poll_seconds=0.5,
     gas_per_day=ETHER // 4,
     ens_rpc_url=None,
     pool_manager="0x9131B9084E6017Be19c6a0ef23f73dbB1Bf41f96",  # npm's build, once it is added
