@@ -112,3 +112,9 @@ async def test_the_prefix_holds_its_parts_in_order_and_a_note_cannot_forge_one(m
     assert sorted(parts, key=system.index) == parts
     assert system.count("</memory_index>") == system.count("<instructions>") == 1
     assert "How to tie" not in system
+
+
+async def test_a_transcript_shows_tools_by_their_dotted_names(make_agent):
+    agent = await make_agent(brain=ScriptedBrain(call("memory.search", query="tea"), "None."))
+    await agent.ask("Any notes?", session="s")
+    assert agent.sessions.transcript("s")[1].text == 'memory.search {"query":"tea"}'

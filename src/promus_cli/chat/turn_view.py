@@ -100,8 +100,7 @@ class TurnView:
                 self.show({"type": "text", "text": line.text + "\n\n"})
             elif line.role == "tool_call":
                 self._switch("calls")
-                name, _, arguments = line.text.partition(" ")
-                tool = name if "--" in name else name.replace("-", ".")
+                tool, _, arguments = line.text.partition(" ")
                 self._write(
                     call_line(self._painter, tool, msgspec.json.decode(arguments), "·", "dim")
                 )

@@ -1,7 +1,7 @@
 """Tools: their schemas, the registry, the gate, and the running of one call."""
 
 from promus_core.tools.context import ToolContext
-from promus_core.tools.definition import Access, Tool, api_name, tool
+from promus_core.tools.definition import Access, Tool, api_name, dotted_name, tool
 from promus_core.tools.gate import Gate, Mode
 from promus_core.tools.paths import PathGuard
 from promus_core.tools.registry import HOST, Toolbox, ToolRegistry, Toolset
@@ -27,5 +27,6 @@ __all__ = [
     "Toolbox",
     "Toolset",
     "api_name",
+    "dotted_name",
     "tool",
 ]

@@ -79,6 +79,11 @@ def api_name(name: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_]', '-', name)[:52]}--{digest}"
 
 
+def dotted_name(name: str) -> str:
+    """The name that `api_name` was given, unless it had to be shortened or respelled."""
+    return name if "--" in name else name.replace("-", ".")
+
+
 class Tool:
     """`plugin` is who registered it. With no `effect`, it is the host's own code and just runs."""
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import attrs
 import msgspec
 
+from promus_core.tools import dotted_name
 from promus_core.turn.messages import Kind, blocks_of, result_text
 
 _ROLES = {Kind.PROMPT: "user", Kind.NOTE: "runtime"}
@@ -33,7 +34,7 @@ def lines_of(at: float, kind: Kind, body: bytes, withdrawn: bool) -> Iterator[Tr
             role, text = _ROLES.get(kind, "assistant"), block.get("text", "[image]")
         elif block["type"] == "tool_use":
             role = "tool_call"
-            text = f"{block['name']} {msgspec.json.encode(block['input']).decode()}"
+            text = f"{dotted_name(block['name'])} {msgspec.json.encode(block['input']).decode()}"
         elif block["type"] == "tool_result":
             role, text = "tool_result", result_text(block)
         else:
