@@ -357,3 +357,16 @@ async def test_a_provider_waits_for_confirmations_and_repeats_what_a_reorg_undid
     await work_through()
     assert (await ann.market.show(job.id)).result == "An essay."
     assert len(bob.brain.requests) == 1
+
+
+async def test_a_deadline_passes_on_a_devnet_that_makes_no_blocks(devnet_town):
+    town = devnet_town
+    town.comms = {"steward": "none"}
+    ann, bob = await town.agent("ann"), await town.mint("bob")
+    job = await ann.market.create(bob.identity.ref, "Write.", "0.01")
+    ann.serve()
+    with mock.patch("promus_core.devnet.evm.time") as devnets:
+        devnets.time.return_value = job.deadline + 1
+        assert (await ann.market.show(job.id)).overdue
+        await town.reaches(ann, job.id, "expired")
+        await ann.stop()

@@ -69,6 +69,12 @@ async def test_the_same_code_is_at_the_same_addresses(both):
         assert await both[0].code(address) == await both[1].code(address) != b""
 
 
+async def test_the_pending_block_is_the_next_one(both):
+    for chain in both:
+        latest, pending = await chain.block(), await chain.block("pending")
+        assert (pending.number, pending.transactions) == (latest.number + 1, ())
+
+
 async def test_transactions_receipts_and_blocks(both, account):
     listed = [{"address": SINK, "storageKeys": [to_hex(ZERO)]}]
     authority = Account.create()

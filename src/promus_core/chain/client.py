@@ -21,6 +21,7 @@ from promus_core.chain.receipts import Log, Receipt
 from promus_core.chain.reverts import as_revert
 from promus_core.chain.suite import suite_of
 from promus_core.chain.values import ETHER, from_hex, one_line, to_hex
+from promus_core.clock import Clock
 from promus_core.errors import ChainError
 
 T = TypeVar("T")
@@ -112,6 +113,21 @@ class Chain:
     async def block(self, block: BlockId = "latest") -> Block | None:
         parse = _optional(Block.from_rpc)
         return await self._ask(parse, "eth_getBlockByNumber", _block(block), False)
+
+    async def block_time(self) -> int:
+        """The time at which the endpoint would simulate a transaction, at the earliest."""
+        if (block := await self.block("pending" if self.network.local else "latest")) is None:
+            variable = self.network.rpc_variable
+            raise ChainError(f"The endpoint has no latest block. Set {variable} to another.")
+        return block.timestamp
+
+    async def now(self, clock: Clock) -> float:
+        """The time that the next block will have. An idle chain's last block is older than that.
+
+        A local chain's time can be moved, so there the host's `clock` says nothing.
+        """
+        stamp = await self.block_time()
+        return stamp if self.network.local else max(stamp, clock.now())
 
     async def receipt(self, transaction: str) -> Receipt | None:
         parse = _optional(Receipt.from_rpc)

@@ -11,7 +11,7 @@ from eth_typing import Address
 from eth_utils.exceptions import ValidationError
 
 from promus_core.chain import DEVNET, from_hex, to_hex
-from promus_core.devnet import evm
+from promus_core.devnet import evm, shapes
 from promus_core.devnet.evm import Message, Refusal
 from promus_core.devnet.history import Head, History, Json
 from promus_core.devnet.miner import Miner
@@ -117,6 +117,8 @@ class Node:
         if not (head := self._find(block)):
             return None
         found = self._history.block(head.number)
+        if block == "pending":
+            return shapes.pending_block(found, evm.after(head).timestamp)
         if full:
             found["transactions"] = [
                 self._history.signed(from_hex(key)) for key in found["transactions"]

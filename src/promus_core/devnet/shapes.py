@@ -46,6 +46,18 @@ def block(header: BlockHeaderAPI, signed: SignedTransactionAPI | None) -> Json:
     )
 
 
+def pending_block(latest: Json, timestamp: int) -> Json:
+    """It is empty, since a transaction is mined as it arrives."""
+    return latest | {
+        "number": hex(int(latest["number"], 16) + 1),
+        "hash": None,
+        "parentHash": latest["hash"],
+        "timestamp": hex(timestamp),
+        "gasUsed": hex(0),
+        "transactions": [],
+    }
+
+
 def transaction(header: BlockHeaderAPI, signed: Any, price: int) -> Json:
     kind = signed.type_id or 0
     fields = {name: getattr(signed, name) for name in ("hash", "nonce", "gas", "value", "r", "s")}

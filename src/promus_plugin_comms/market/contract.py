@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from promus_core import Chain, ChainError, ConfigError, PluginContext, Wallet
+from promus_core import Chain, ConfigError, PluginContext, Wallet
 from promus_core.chain import MARKET, Asset, Call, Receipt, Reverted, read_asset
 from promus_core.clock import Clock
 from promus_core.ledger import Ledger
@@ -96,12 +96,7 @@ class Contract:
                 return ids
 
     async def now(self) -> float:
-        """The time that the next block will have. An idle chain's last block is older than that."""
-        is_local = self._chain.network.local
-        block = await self._chain.block("pending" if is_local else "latest")
-        if block is None:
-            raise ChainError("The endpoint has no latest block. Set PROMUS_RPC_URL to another.")
-        return block.timestamp if is_local else max(block.timestamp, self._clock.now())
+        return await self._chain.now(self._clock)
 
     async def is_confirmed(self, job: Job) -> bool:
         """Whether its present state is as deep as the network's listeners wait for."""

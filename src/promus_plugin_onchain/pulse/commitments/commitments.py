@@ -140,7 +140,7 @@ class Commitments:
         # For a block from within the window too, unless the chain is idle and makes none.
         while now < commitment.opens_at or (
             now < commitment.opens_at + _CLOCK_SKEW_SECONDS
-            and await self.records.block_time() < commitment.opens_at
+            and await self.records.chain.block_time() < commitment.opens_at
         ):
             # In short steps, since a local chain's clock may be moved.
             await self._ctx.require(Clock).sleep(self.records.chain.network.poll_seconds)

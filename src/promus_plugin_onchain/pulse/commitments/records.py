@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from promus_core import ChainError, Config
+from promus_core import Config
 from promus_core.chain import (
     AGENT_NFT,
     ZERO_ADDRESS,
@@ -29,7 +29,6 @@ from promus_plugin_onchain.pulse.errors import PulseError
 from promus_plugin_onchain.pulse.hook import hook_of
 
 _PAGE = 200
-_RETURN_TIME = "0x425f5260205ff3"  # TIMESTAMP, stored and returned
 
 
 class Records:
@@ -45,19 +44,7 @@ class Records:
         return await self.chain.read(self.contract.call(function, *arguments))
 
     async def now(self) -> float:
-        """The time that the next block will have. An idle chain's last block is older than that."""
-        stamp = await self.block_time()
-        return stamp if self.chain.network.local else max(stamp, self._clock.now())
-
-    async def block_time(self) -> int:
-        """The time at which the endpoint would simulate a transaction, at the earliest."""
-        if self.chain.network.local:  # the devnet shows its running clock only to code
-            reading = await self.chain.request("eth_call", {"data": _RETURN_TIME}, "pending")
-            return int(reading, 16)
-        block = await self.chain.block()
-        if block is None:
-            raise ChainError("The endpoint has no latest block. Set PROMUS_RPC_URL to another.")
-        return block.timestamp
+        return await self.chain.now(self._clock)
 
     async def hook(self) -> Contract:
         return await asyncio.to_thread(hook_of, self.chain.contracts.router.address)
