@@ -49,6 +49,8 @@ def test_two_homes_message_hire_and_rule_with_no_gateway(promus, on_devnet, tmp_
     assert (ruled["state"], ruled["payout"], ruled["credit"]) == ("ruled", str(95 * 10**14), "0")
     assert bob("market", "ledger")["jobs"][0]["revenue"] == ruled["payout"]
     assert int(ann("market", "ledger")["jobs"][0]["gas_wei"]) > 0
+    for side in (ann, bob):
+        assert "promus market ledger" in side("ledger", how=promus).stderr
     assert "ruled" in ann("market", "list", how=promus).stdout
 
     bob("plugins", "disable", "comms")

@@ -49,6 +49,12 @@ async def ledger(
     else:
         heading = ("Time", "Principal", "Session", "Plugin", "Status", "Cost", "What")
         print_table([heading, *map(_line, lines)])
+    if not (as_csv or as_json) and any(map(_is_of_a_job, lines)):
+        remark("`promus market ledger` shows each job's revenue, gas and model cost.")
+
+
+def _is_of_a_job(line: Line) -> bool:
+    return line.kind == "escrow" or line.summary.startswith("PromusMarket.")
 
 
 def _line(line: Line) -> tuple[str, ...]:
