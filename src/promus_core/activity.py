@@ -50,13 +50,13 @@ class ActivityReader:
                 if start < SEGMENT_BYTES:
                     lines, newline, _unfinished = segment.read_bytes()[start:].rpartition(b"\n")
                     read_up_to[segment] = start + len(lines + newline)
-                    entries += _parse(lines.splitlines(), segment.parent.name)
+                    entries += parse_entries(lines.splitlines(), segment.parent.name)
             return sorted(entries, key=lambda entry: entry["at"])
 
         return new_entries
 
     def _all_segments(self) -> list[Path]:
-        return [segment for host in self._folder.glob("*/") for segment in _segments(host)]
+        return [segment for host in self._folder.glob("*/") for segment in segments_of(host)]
 
 
 class ActivityLog(ActivityReader):
@@ -76,7 +76,7 @@ class ActivityLog(ActivityReader):
         line = msgspec.json.encode(entry) + b"\n"
         if self._descriptor is None:
             make_private_folder(self._own)
-            self._open(max((int(path.stem) for path in _segments(self._own)), default=1))
+            self._open(max((int(path.stem) for path in segments_of(self._own)), default=1))
         while not self._append(line):
             self._open(self._number + 1)
 
@@ -119,16 +119,16 @@ class ActivityLog(ActivityReader):
         return hashlib.sha256(previous.read_bytes()).hexdigest().encode()
 
 
-def _segments(host: Path) -> list[Path]:
+def segments_of(host: Path) -> list[Path]:
     return sorted(host.glob("[0-9]" * 8 + ".jsonl"))
 
 
 def _read_backwards(host: Path) -> Iterator[Entry]:
-    for segment in reversed(_segments(host)):
-        yield from _parse(reversed(segment.read_bytes().splitlines()), host.name)
+    for segment in reversed(segments_of(host)):
+        yield from parse_entries(reversed(segment.read_bytes().splitlines()), host.name)
 
 
-def _parse(lines: Iterable[bytes], host: str) -> Iterator[Entry]:
+def parse_entries(lines: Iterable[bytes], host: str) -> Iterator[Entry]:
     for line in lines:
         try:
             entry = msgspec.json.decode(line, type=Entry)

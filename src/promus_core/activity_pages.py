@@ -9,7 +9,7 @@ from pathlib import Path
 import attrs
 import msgspec
 
-from promus_core.activity import Entry, _parse, _segments
+from promus_core.activity import Entry, parse_entries, segments_of
 from promus_core.config import Config
 
 __all__ = ["ActivityPage", "read_activity"]
@@ -51,7 +51,7 @@ def _matches(
     host: Path, end: _Place | None, needles: Sequence[bytes]
 ) -> Iterator[tuple[Entry, _Place]]:
     """Newest first. Only the lines that hold every needle are parsed."""
-    for segment in reversed(_segments(host)):
+    for segment in reversed(segments_of(host)):
         number = int(segment.stem)
         if end and number > end[0]:
             continue
@@ -64,5 +64,5 @@ def _matches(
             rows = [row for row in rows if needle in lowered[row]]
         lines = content.split(b"\n") if rows else []
         for row in reversed(rows):
-            for entry in _parse([lines[row]], host.name):
+            for entry in parse_entries([lines[row]], host.name):
                 yield entry, (number, row)

@@ -1,11 +1,13 @@
 """The SDK's functions that pages needed."""
 
+import errno
 from contextlib import closing
 from decimal import Decimal
+from unittest.mock import Mock
 
 import pytest
 
-from promus_core import Config, NoteError
+from promus_core import Config, NoteError, StorageError
 from promus_core.activity import ActivityLog
 from promus_core.activity_pages import read_activity
 from promus_core.clock import DAY
@@ -48,6 +50,16 @@ def test_an_edit_replaces_the_whole_note_or_nothing():
         assert memory.read("agent/hours.md").text == PUBLIC
         saved = save_edit(memory, "agent/hours.md", "Closed.\r\n", revision)
         assert (saved.text, saved.visibility) == ("Closed.\n", "private")
+
+
+def test_an_edit_that_cannot_be_written_leaves_the_note(monkeypatch):
+    with Memory(Config()) as memory:
+        revision = revision_of(memory.save("agent/hours.md", PUBLIC))
+        full = Mock(side_effect=OSError(errno.ENOSPC, "No space left on device"))
+        monkeypatch.setattr("promus_core.memory.view.write_atomically", full)
+        with pytest.raises(StorageError, match="No space"):
+            save_edit(memory, "agent/hours.md", "Closed.", revision)
+        assert memory.read("agent/hours.md").text == PUBLIC
 
 
 def test_notes_come_a_page_at_a_time():

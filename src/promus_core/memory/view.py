@@ -48,13 +48,15 @@ class View(ABC):
         self._previews = previews
         self._versions = versions
 
-    def save(self, path: str, content: str, description: str | None = None) -> Note:
-        """Write a note. Frontmatter keys that it had stay, unless `content` sets them anew."""
+    def save(
+        self, path: str, content: str, description: str | None = None, *, whole: bool = False
+    ) -> Note:
+        """Write a note. Frontmatter keys that `content` leaves out stay, unless it is `whole`."""
         with self._writing():
             path = self._spell(self._own(path))
             file = self._file(path)
             earlier = _existing(file, path)
-            text = _compose(path, content, description, earlier)
+            text = _compose(path, content, description, None if whole else earlier)
             data = _encode(text, path)
             now = time.time_ns()
             note = make_note(path, text, len(data), now / 1e9)
