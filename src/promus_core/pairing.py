@@ -157,6 +157,9 @@ class Pairing:
         sql = "SELECT * FROM paired WHERE channel = coalesce(?, channel) ORDER BY since"
         return [Paired(*row) for row in self._state.execute(sql, (channel,))]
 
+    def admits(self, principal: Principal) -> bool:
+        return any(each.principal == principal for each in self.admitted())
+
     def revoke(self, channel: str, identity: str) -> bool:
         """Shut someone out, or void their code. False if they had neither."""
         with self._state.transaction(durable=True):

@@ -15,6 +15,7 @@ from promus_core import (
 from promus_core.clock import DAY
 from promus_core.config import Grant
 from promus_core.events import EventQueue
+from promus_core.pairing import Pairing
 from promus_core.runtime.takeover import Consent
 from promus_core.schedule import Schedules
 from promus_core.state import State
@@ -223,6 +224,29 @@ async def test_the_models_schedule_needs_approval_and_has_its_creators_rights(se
     assert (served.told, served.agent.sessions.list(OPERATOR)) == ([], [])
     await served.agent.forget(ALICE)
     assert [each.schedule.name for each in served.book.list()] == ["job"]
+
+
+async def test_a_schedule_has_no_tool_that_the_turn_which_made_it_lacked(serve):
+    brain = ScriptedBrain(call("cron.add", when="in 30m", prompt="Look"), then="Done.")
+    served = await serve(brain, approve=Approver(True))
+    await served.agent.ask("Later", tools=["cron.add", "memory.s*h"])
+    await served.pass_time(HOUR)
+    run = brain.requests[-1]
+    assert "Scheduled run" in run.prompt
+    assert (run.offers("memory.search"), run.offers("memory.save")) == (True, False)
+
+
+async def test_a_paired_machines_schedule_stops_when_it_is_revoked(serve):
+    brain = ScriptedBrain(call("cron.add", when="every 1h", prompt="Look"), then="Done.")
+    served = await serve(brain, approve=Approver(True))
+    pairing = served.agent.require(Pairing)
+    await served.agent.ask("Often", principal=pairing.admit("machine", "7", "guest").principal)
+    await served.pass_time(HOUR)
+    assert len(brain.requests) == 3
+    pairing.revoke("machine", "7")
+    await served.pass_time(HOUR)
+    assert len(brain.requests) == 3
+    assert "no longer" in served.book.all()[0].stopped
 
 
 async def test_the_model_asks_before_it_removes_one_of_the_operators(serve):

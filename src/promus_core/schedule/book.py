@@ -16,6 +16,7 @@ from promus_core.config.checks import names, optional_decimal
 from promus_core.context import PluginContext
 from promus_core.errors import ConfigError, LimitError
 from promus_core.events import EventQueue
+from promus_core.pairing import Pairing
 from promus_core.principals import OPERATOR, Operator, Principal
 from promus_core.schedule.channels import Channels
 from promus_core.schedule.timing import Timing
@@ -93,6 +94,7 @@ class Schedules:
             to=to,
             tools=None if tools is None else names(tools),
             id=os.urandom(4).hex(),
+            paired=principal != OPERATOR and self._ctx.require(Pairing).admits(principal),
         )
         self._check_room(schedule)
         return schedule

@@ -13,6 +13,7 @@ from promus_core.errors import ConfigError, PromusError
 from promus_core.events import Incoming, ListenerContext, Undeliverable
 from promus_core.ledger import Ledger
 from promus_core.notices import MAX_MESSAGE_LENGTH, Notices
+from promus_core.pairing import Pairing
 from promus_core.principals import OPERATOR
 from promus_core.schedule.book import KEY_REFUSED, Schedules, failing
 from promus_core.schedule.channels import Channels
@@ -89,6 +90,9 @@ class _Runs:
             return None
         if self._creator_has_left():
             self._book.pause(schedule.name, f"{schedule.to} no longer admits its creator")
+            return None
+        if schedule.paired and not self._ctx.require(Pairing).admits(schedule.principal):
+            self._book.pause(schedule.name, "its creator is no longer paired")
             return None
         handled = self._progress.handled
         due = timing.latest(handled, self._now)

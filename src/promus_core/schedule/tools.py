@@ -52,6 +52,7 @@ def _draft(ctx: ToolContext, when: str, prompt: str, zone: str, max_usd: str) ->
         zone=zone or None,
         max_usd=max_usd or None,
         to=next(iter(channels), ANYWHERE),
+        tools=ctx.tools,
         principal=ctx.principal,
     )
 

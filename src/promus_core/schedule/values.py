@@ -32,6 +32,8 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     tools: tuple[str, ...] | None
     id: str
     """Tells it from an earlier schedule of the same name."""
+    paired: bool = False
+    """Its creator is a guest whom a pairing admitted, so it stops with that pairing."""
     stopped: str | None = None
     """Why it does not run."""
 

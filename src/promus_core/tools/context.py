@@ -16,6 +16,8 @@ class ToolContext(PluginContext):
     principal: Principal
     session: str
     guard: PathGuard
+    tools: tuple[str, ...] = ()
+    """The names of the tools that this turn is offered. Work that it hands on gets no others."""
 
     @property
     def workspace(self) -> Path:

@@ -95,6 +95,7 @@ class ToolRunner:
             principal,
             caller.session,
             caller.guard,
+            tuple(caller.toolset.names),
         )
         try:
             arguments = tool.validate(call.arguments)
