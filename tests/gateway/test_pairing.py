@@ -95,6 +95,20 @@ def test_a_machine_is_paired_as_the_operator_and_revoked(promus, url, brain):
     assert "not paired" in promus.fails("ask", "hi", "--gateway", url)
 
 
+def test_a_revoked_machine_hears_no_more_of_its_turn(promus, url, brain, config):
+    identity = pair(promus, url, "--operator", "--yes")["identity"]
+    brain.add(call("cron.add", when="@daily", prompt="Look"), "My diagnosis")
+    local, heard = GatewayClient.local(config), []
+    with ThreadPoolExecutor() as pool:
+        turn = GatewayClient.remote(url).turn(new_id(), text="hi", attended=True)
+        following = pool.submit(heard.extend, turn)
+        [waiting] = wait_for(local.approvals)
+        promus("pairing", "revoke", f"machine:{identity}")
+        local.settle(waiting["id"], "deny")
+        assert "not paired" in str(following.exception())
+    assert {"tool_finished", "text"}.isdisjoint(message["type"] for message in heard)
+
+
 def test_a_guest_can_only_chat_as_itself(promus, url, brain, config):
     pair(promus, url)
     guest, turn_id = GatewayClient.remote(url), new_id()

@@ -22,9 +22,7 @@ class Refusal(GatewayError):
 
 def identify(request: web.Request, pairing: Pairing) -> Principal:
     """A client makes its own token, and only a digest is kept here. A stranger gets a code."""
-    if not (bearer := _BEARER.fullmatch(request.headers.get("Authorization", ""))):
-        raise Refusal(401, "Send `Authorization: Bearer TOKEN`, with 32 or more random characters.")
-    identity = hashlib.sha256(bearer[1].encode()).hexdigest()[:32]
+    identity = _identity(request)
     if principal := pairing.principal(CHANNEL, identity):
         return principal
     pairing.request(CHANNEL, identity, request.headers.get("Promus-Client", ""))
@@ -36,3 +34,13 @@ def identify(request: web.Request, pairing: Pairing) -> Principal:
                 f"operator run `promus pairing approve {waiting.code}` on the agent's host.",
             )
     raise Refusal(429, "Too many machines are waiting to be paired. Try again later.")
+
+
+def is_paired_as(request: web.Request, pairing: Pairing, principal: Principal) -> bool:
+    return pairing.principal(CHANNEL, _identity(request)) == principal
+
+
+def _identity(request: web.Request) -> str:
+    if not (bearer := _BEARER.fullmatch(request.headers.get("Authorization", ""))):
+        raise Refusal(401, "Send `Authorization: Bearer TOKEN`, with 32 or more random characters.")
+    return hashlib.sha256(bearer[1].encode()).hexdigest()[:32]

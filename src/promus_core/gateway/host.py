@@ -58,6 +58,11 @@ class Host:
             raise GatewayError(f"The gateway cannot open the agent. {self.problem}")
         return self._agent
 
+    @property
+    def current(self) -> Runtime | None:
+        """The agent, without waiting for it. None while it drains or reopens."""
+        return self._agent
+
     def is_current(self, agent: Runtime) -> bool:
         return agent is self._agent
 

@@ -15,7 +15,7 @@ from promus_core.approvals import Decision
 from promus_core.desk import ApprovalDesk
 from promus_core.errors import ConfigError, LimitError, PromusError, ToolError
 from promus_core.events import EventQueue, Health
-from promus_core.gateway.admission import Refusal, identify
+from promus_core.gateway.admission import Refusal, identify, is_paired_as
 from promus_core.gateway.client import GatewayError, GatewayGone, Message
 from promus_core.gateway.host import Host
 from promus_core.gateway.turns import Turns
@@ -93,6 +93,11 @@ class Routes:
             raise GatewayGone("The gateway is not serving. Try again later.") from None
         return identify(request, agent.require(Pairing))
 
+    def _was_revoked(self, request: web.Request, principal: Principal) -> bool:
+        if self._local or (agent := self._host.current) is None:
+            return False
+        return not is_paired_as(request, agent.require(Pairing), principal)
+
     async def _put_turn(self, request: web.Request, principal: Principal) -> web.StreamResponse:
         body, turn_id = await _read(request, TurnBody), request.match_info["id"]
         is_operator = isinstance(principal, Operator)
@@ -120,6 +125,9 @@ class Routes:
         with suppress(ConnectionError):
             async with aclosing(turn.follow(request.headers.get("Last-Event-ID", ""))) as chunks:
                 async for chunk in chunks:
+                    if self._was_revoked(request, principal):
+                        turn.stop()
+                        break
                     await response.prepare(request)
                     await response.write(chunk)
         return response
