@@ -1,10 +1,10 @@
 """Approvals as inline buttons. Each names one call, and counts only if the operator presses it."""
 
-import regex
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup
 
 from promus_core import OPERATOR, ApprovalRequest, Decision, PluginContext
 from promus_core.desk import ApprovalDesk, Outcome, PendingApproval
+from promus_core.unseen import spelled_out
 from promus_plugin_telegram.outbox import Outbox
 from promus_plugin_telegram.records import Records
 from promus_plugin_telegram.styled import Styled
@@ -17,8 +17,6 @@ _ANSWERS: dict[str, bool | Decision] = {
     "For this session": Decision.SESSION,
     "Always": Decision.ALWAYS,
 }
-# Control characters, and the marks that hide text or reorder it on screen.
-_UNSEEN = regex.compile(r"(?![\n\t])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]")
 
 
 class Buttons:
@@ -74,7 +72,7 @@ def _card(request: ApprovalRequest) -> Styled:
         lines.append("It is too long to show whole. To allow it, run: promus approvals")
     elif request.covers:
         lines.append(f"Session and always cover {request.covers}.")
-    summary = _visible(request.summary[:MAX_SHOWN_CHARACTERS])
+    summary = spelled_out(request.summary[:MAX_SHOWN_CHARACTERS])
     return (
         Styled.whole(f"Allow {_one_line(request.tool)}?\n", "bold")
         + Styled.whole(summary or "-", "pre")
@@ -82,9 +80,5 @@ def _card(request: ApprovalRequest) -> Styled:
     )
 
 
-def _visible(text: str) -> str:
-    return str(_UNSEEN.sub(lambda match: ascii(match[0])[1:-1], text))
-
-
 def _one_line(text: str) -> str:
-    return " ".join(_visible(text).split())
+    return " ".join(spelled_out(text).split())

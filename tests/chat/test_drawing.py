@@ -38,6 +38,10 @@ def approval(summary, tool="shell.run", **arguments):
     return plain(request_rows(Painter(lambda: 40), request, is_local=True))
 
 
+def test_a_request_hides_no_text_in_characters_that_draw_nothing():
+    assert "é\\U000e0101\\u3164\\u200b" in approval("é\U000e0101\u3164\u200b")
+
+
 def test_markdown_looks_the_same_however_it_is_cut():
     text = (
         "# Title\r\n\r\nA **b** <T> [c](http://d)\nnext\n\n[e]: http://f\n\n"

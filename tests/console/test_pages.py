@@ -158,18 +158,19 @@ async def test_work_has_a_chat_approvals_messages_and_jobs(world, visit):
     async def for_ever(_request):
         await asyncio.Event().wait()
 
-    brain = ScriptedBrain(call("launch", what=MARKUP), f"Launched\u202e{MARKUP}", for_ever)
+    what = f"{MARKUP}\U000e0041\u200b"
+    brain = ScriptedBrain(call("launch", what=what), f"Launched\u202e{MARKUP}", for_ever)
     tab = await visit(brain=brain, tools=[launch], auto_sync=False)
     await tab.open(f"work?session={quote('<i id=x>')}")
     await tab.shows(f"write up the tides?{MARKUP}", "Job 1 accepted", "Job 2 funded", "Due in")
     message = tab.page.get_by_label("Message", exact=True)
     await message.fill(f"Go{MARKUP}")
     await message.press("Enter")
-    await tab.shows("Allow launch?", f"Go{MARKUP}", "1 waiting")
+    await tab.shows("Allow launch?", "\\U000e0041\\u200b", f"Go{MARKUP}", "1 waiting")
     assert done == []
     await tab.press("Approve")
     await tab.shows(f"Launched\\u202e{MARKUP}", "Nothing waits")
-    assert done == [MARKUP]
+    assert done == [what]
 
     await message.fill("Think.")
     await message.press("Enter")
@@ -180,7 +181,7 @@ async def test_work_has_a_chat_approvals_messages_and_jobs(world, visit):
     async with marina(brain=elsewhere, tools=[launch]) as agent:
         with agent.approvals.answered_by(agent.require(ApprovalDesk).wait):
             await asyncio.gather(agent.ask("Again."), tab.press("Deny"))
-    assert done == [MARKUP]
+    assert done == [what]
     assert "the operator said no" in elsewhere.results[0]
 
 

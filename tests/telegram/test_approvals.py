@@ -77,9 +77,9 @@ async def test_buttons_go_when_a_request_expires_or_its_turn_is_stopped(api, clo
 
 
 async def test_the_operator_can_allow_only_what_they_were_shown(api, clock, launched):
-    api.write(1, "**safe**\u202e\x1b```")
+    api.write(1, "**safe**\u202e\x1b\U000e0101\u3164```")
     await clock.run_until(lambda: cards(api))
-    assert list(cards(api)) == ["**safe**\\u202e\\x1b```"]
+    assert list(cards(api)) == ["**safe**\\u202e\\x1b\\U000e0101\\u3164```"]
 
     api.write(2, "x" * 12_001)
     await clock.run_until(lambda: len(cards(api)) == 2)

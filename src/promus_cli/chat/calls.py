@@ -10,8 +10,9 @@ import msgspec
 from rich.text import Text
 
 from promus_cli.chat.painter import Painter
-from promus_cli.chat.text import clipped, counted, exact, one_line
+from promus_cli.chat.text import clipped, counted, one_line
 from promus_core import OPERATOR, ApprovalRequest
+from promus_core.unseen import spelled_out
 
 _TELLING = ("command", "code", "pattern", "glob", "path", "url", "query")
 _DIFF_ROWS = 40
@@ -48,7 +49,7 @@ def edit_rows(painter: Painter, before: str, after: str) -> str:
 
 def request_rows(painter: Painter, request: ApprovalRequest, *, is_local: bool) -> str:
     """All of the request, never cut. The model's part is behind a bar."""
-    lines = [(exact(text), style) for text, style in _request_lines(request, is_local)]
+    lines = [(spelled_out(text), style) for text, style in _request_lines(request, is_local)]
     notes = [(f"Asked because {request.reason.rstrip('.')}.", "")]
     if request.principal != OPERATOR:
         notes.append((f"It is for {request.principal.key}, not for you.", "bold"))
@@ -60,7 +61,7 @@ def request_rows(painter: Painter, request: ApprovalRequest, *, is_local: bool) 
     if (height := body.count("\n")) > _DIFF_ROWS // 4:
         notes.append((f"The request is {height:,} rows long. Read it from its start.", "bold"))
     title = painter.words(f"Approval: {one_line(request.tool)}", "bold yellow", "┏ ")
-    ending = Text("\n").join(Text(exact(one_line(text)), style) for text, style in notes)
+    ending = Text("\n").join(Text(spelled_out(one_line(text)), style) for text, style in notes)
     return f"{title}{body}{painter.paint(ending, '┗ ', 'yellow')}"
 
 

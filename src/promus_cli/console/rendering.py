@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from promus_cli.terminal import local_time, printable
 from promus_core.chain import ETHER, format_ether
+from promus_core.unseen import spelled_out
 
 
 def render(template: str, *, code: int = 200, **values: Any) -> web.Response:
@@ -84,5 +85,6 @@ _TEMPLATES.filters |= {
     "prose": _prose,
     "short": _short,
     "span": _span,
+    "spelled_out": spelled_out,
     "time": _time,
 }
