@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from comms.town import DAY, ESSAYS, HOUR, PRICE
+from comms.town import DAY, ESSAYS, HOUR, PRICE, naming_a_malformed_gateway
 from promus_core import ConfigError, Peer, restore_agent
 from promus_core.chain import ETH, MARKET, ZERO_ADDRESS, to_hex
 from promus_core.inbox_key import InboxKey
@@ -87,20 +87,21 @@ async def test_only_jobs_that_an_offering_covers_reach_the_model(town):
 async def test_work_that_fails_or_passes_its_cap_is_refunded(town):
     offering = {**ESSAYS, "max_usd": "0.05", "tools": ["memory.search"]}
     searching = call("memory.search", query="more")
+    answers = {"A forgery.": "DECLINE", "A blank.": "\t\r"}
     ann = await town.agent("ann")
     bob = await town.agent(
         "bob",
-        then=lambda seen: "DECLINE" if "forgery" in seen.prompt else searching,
+        then=lambda seen: answers.get(seen.prompt.splitlines()[-1], searching),
         comms={"offerings": [offering]},
         usd_per_step="0.02",
     )
-    for text in ("A forgery.", "An endless task."):
+    for text in (*answers, "An endless task."):
         await ann.market.create(bob.ref, text, "0.01")
     bob.serve()
-    await town.until(lambda: len(bob.told("given up")) == 2)
+    await town.until(lambda: len(bob.told("given up")) == 3)
     assert bob.told("cap of 0.05 USD")
-    assert len(bob.brain.requests) == 1 + 3
-    assert [each.amount for each in (await ann.market.collect()).withdrawals] == [2 * PRICE]
+    assert len(bob.brain.requests) == 2 + 3
+    assert [each.amount for each in (await ann.market.collect()).withdrawals] == [3 * PRICE]
 
 
 async def test_a_vanished_buyer_pays_and_a_vanished_provider_refunds(any_town):
@@ -174,6 +175,10 @@ async def test_the_buyer_disputes_what_it_cannot_read_and_warns_of_the_rest(town
     await bob.market.take(copied)
     old = await bob.chain.read(MARKET.call("attachmentOf", good, 1))
     await bob.runtime.wallet.housekeep(MARKET.call("markDone", copied, digest_of(old), old))
+    trap = (await ann.market.create(bob.ref, "A third essay.", "0.01")).id
+    await bob.market.take(trap)
+    with naming_a_malformed_gateway():
+        await bob.market.deliver(trap, "Nothing.")
     with pytest.raises(JobError, match="cannot be read"):
         await ann.market.accept(missing)
 
@@ -183,6 +188,7 @@ async def test_the_buyer_disputes_what_it_cannot_read_and_warns_of_the_rest(town
     assert (await ann.market.job(missing)).state == "done"
     await town.skip(ann, 18 * HOUR + 1)
     await town.reaches(ann, missing, "disputed")
+    await town.reaches(ann, trap, "disputed")
     await town.until(lambda: ann.told(f"Job {good} pays its provider"))
     assert (await judge.market.show(missing)).statements == {
         "buyer": "The result cannot be fetched."

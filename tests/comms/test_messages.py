@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from comms.town import DAY, ESSAYS
+from comms.town import DAY, ESSAYS, naming_a_malformed_gateway
 from promus_core import ConfigError, IdentityError, LimitError, Peer, restore_agent
 from promus_core.chain import INBOX
 from promus_core.inbox_key import InboxKey
@@ -244,3 +244,13 @@ async def test_agents_on_separate_kubo_nodes_follow_each_others_hints(town, kubo
         await bob.stop()
     shutil.rmtree(second.repo)
     assert (await ann.market.show(job.id)).result == LONG.upper()
+
+
+async def test_a_malformed_gateway_holds_up_no_other_message(anvil_town):
+    town = anvil_town
+    ann, bob = await town.agent("ann"), await town.agent("bob")
+    await bob.contacts.add(ann.ref)
+    with naming_a_malformed_gateway():
+        await ann.messages.send(bob.ref, "A trap.")
+    await ann.messages.send(bob.ref, "Hello.")
+    assert sorted(await bob.inbox()) == [("fetching", None), ("received", "Hello.")]

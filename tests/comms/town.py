@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+from unittest import mock
 
 from promus_core import Chain, Devnet, create_agent
 from promus_core.chain import AGENT_NFT, ETHER, INBOX
@@ -9,12 +10,20 @@ from promus_core.home import devnet_folder
 from promus_core.testing import ScriptedBrain
 from promus_plugin_comms import Comms
 from promus_plugin_comms.directory import Party
+from promus_plugin_comms.formats import Pointer
+from promus_plugin_comms.parcels import Parcels
 from support.money import as_operator
 
 HOUR, DAY = 3600, 86_400
 PRICE = ETHER // 100
 ESSAYS = {"name": "essay", "price": "0.01"}
 ALLOWED = [{"to": "*", "per_day": "0.5"}]
+
+
+def naming_a_malformed_gateway():
+    """What is sent meanwhile points at blocks behind a URL that does not parse."""
+    pointer = Pointer(bytes(32), (bytes(32),), "http://[::1:]")
+    return mock.patch.object(Parcels, "pack", return_value=pointer)
 
 
 class Resident:

@@ -3,7 +3,7 @@
 import logging
 from functools import partial
 
-from promus_core import Chain, ListenerContext, PromusError, StorageError, Wallet
+from promus_core import Chain, ChainError, ListenerContext, PromusError, StorageError, Wallet
 from promus_core.chain import ETH
 from promus_core.events import next_pause
 from promus_core.notices import Notices
@@ -140,11 +140,14 @@ class Keeper:
         last_call, show = job.deadline - job.review_seconds / 4, f"`promus market show {job.id}`"
         try:
             await self._papers.result(job)
-        except (Unreadable, StorageError) as error:
-            if isinstance(error, StorageError) and now < last_call:
+        except ChainError:
+            raise
+        except Exception as error:  # silence pays, so no way of breaking the read may end in it
+            is_final = isinstance(error, Unreadable)
+            if not is_final and now < last_call:
                 waited = now - (job.deadline - job.review_seconds)
                 return min(now + max(waited, 1), last_call)
-            why = "cannot be fetched" if isinstance(error, StorageError) else "does not decrypt"
+            why = "does not decrypt" if is_final else "cannot be fetched"
             await self._market.dispute(job.id, f"The result {why}.")
             ctx.require(Notices).notify_once(f"The result of job {job.id} {why}. {error}")
             return now

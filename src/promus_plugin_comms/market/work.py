@@ -2,7 +2,7 @@
 
 import attrs
 
-from promus_core import Incoming, LimitError, ListenerContext, Peer
+from promus_core import ConfigError, Incoming, LimitError, ListenerContext, Peer
 from promus_core.notices import Notices
 from promus_core.pause import Pause
 from promus_core.state import State
@@ -131,7 +131,7 @@ class Work:
     async def _deliver(self, ctx: ListenerContext, job: Job, answer: str, now: float) -> float:
         try:
             await self._market.deliver(job.id, answer)
-        except LimitError as error:
+        except (ConfigError, LimitError) as error:  # blank, or too long
             return await self._give_up(ctx, job, str(error), now)
         return now
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import attrs
 
-from promus_core import Chain, PluginContext, StorageError
+from promus_core import Chain, PluginContext
 from promus_core.chain import INBOX, Batch, Log, LogFilter, LogFollower, RpcError
 from promus_core.clock import Clock
 from promus_core.files import make_private_folder, write_atomically
@@ -83,7 +83,7 @@ class Inbox:
             paths = await asyncio.to_thread(partial(self._save, message, content.files))
         except Unreadable as error:
             self._mailbox.reject(message, str(error))
-        except (StorageError, OSError) as error:
+        except Exception as error:  # the sender chose the pointer, and must not stop the listener
             now = self._ctx.require(Clock).now()
             pause = min(max(now - message.at, 1), _LONGEST_RETRY_SECONDS)
             self._mailbox.postpone(message, str(error), now + pause)
