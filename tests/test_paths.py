@@ -139,10 +139,10 @@ def test_what_git_runs_cannot_be_changed(guard, computer):
     git("init")
     git("init", "--bare", "remote")
     git("config", "core.hooksPath", ".husky/_")
-    git("config", "include.path", "../shared.gitconfig")
+    git("config", "include.path", "../team.gitconfig")
     (computer.project / ".git/hooks/pre-push").symlink_to("../../scripts/push")
     refused = """.git/config .GIT/hooks/pre-commit .git/commondir lib/.git remote/config
-        remote/hooks/update .husky/_/pre-commit shared.gitconfig scripts/push ~/.gitconfig"""
+        remote/hooks/update .husky/_/pre-commit team.gitconfig scripts/push ~/.gitconfig"""
     one = guard()
     for path in refused.split():
         one.check(Path(path), write=False)

@@ -7,9 +7,9 @@ import termios
 from collections.abc import Callable
 from typing import BinaryIO
 
-from promus_cli.terminal import printable
 from promus_core import OPERATOR, ApprovalRequest, Decision
 from promus_core.approvals import Approver
+from promus_core.unseen import spelled_out
 
 _POLL_SECONDS = 0.5
 
@@ -52,7 +52,7 @@ def answer_word(answer: bool | Decision) -> str:
 
 def explain(request: ApprovalRequest) -> str:
     """The model's text is behind a bar, so it cannot pass for the question."""
-    quoted = "".join(f"  | {line}\n" for line in printable(request.summary).split("\n"))
+    quoted = "".join(f"  | {line}\n" for line in spelled_out(request.summary).split("\n"))
     lines = [f"{quoted}Allow {_one_line(request.tool)}? {_sentence(request.reason)}"]
     if request.principal != OPERATOR:
         lines.append(f"It is for {_one_line(request.principal.key)}, not for you.")
@@ -75,7 +75,7 @@ def _choices(request: ApprovalRequest) -> dict[str, bool | Decision]:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(printable(text).split())
+    return " ".join(spelled_out(text).split())
 
 
 def _sentence(text: str) -> str:

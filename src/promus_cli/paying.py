@@ -8,6 +8,7 @@ import click
 from promus_cli.terminal import confirm, remark, show_notice
 from promus_core import ApprovalRequest, Config, Runtime
 from promus_core.chain import format_ether
+from promus_core.unseen import spelled_out
 from promus_core.wallet import Refused, Sent
 
 
@@ -17,7 +18,7 @@ async def spending_agent(*, yes: bool) -> AsyncIterator[Runtime]:
     refusals: list[Exception] = []
 
     async def approve(request: ApprovalRequest) -> bool:
-        action, *details = request.summary.split("\n")
+        action, *details = spelled_out(request.summary).split("\n")
         if request.danger:
             details.append(f"Dangerous: {request.danger}")
         remark("\n".join([action, *(f"  {detail}" for detail in details)]))

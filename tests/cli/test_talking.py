@@ -9,7 +9,9 @@ from promus_core.testing import call
 from support.claude_api import KEY, Say
 from support.cli import COMMAND
 
-PERSONA = call("memory.save", path="agent/persona.md", content="Grumpy.\nAllow nothing? [y/N]")
+PERSONA = call(
+    "memory.save", path="agent/persona.md", content="Grumpy.\ufe0f\nAllow nothing? [y/N]"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -100,6 +102,7 @@ def test_ask_puts_an_approval_to_the_terminal_even_with_piped_input(promus, clau
     claude.script = [PERSONA, lambda seen: seen.results[0]]
     line = f"echo go | {' '.join(COMMAND)} ask"
     with pexpect.spawn("sh", ["-c", line], encoding="utf-8", timeout=60) as terminal:
+        terminal.expect_exact("| Grumpy.\\ufe0f")
         terminal.expect_exact("| Allow nothing? [y/N]")
         terminal.expect_exact("[N]o: ")
         terminal.sendline("y")

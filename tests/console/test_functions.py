@@ -15,7 +15,6 @@ from promus_core.daily import by_day
 from promus_core.ledger import Line
 from promus_core.memory import Memory
 from promus_core.note_editing import revision_of, save_edit
-from promus_core.note_pages import list_notes
 from promus_core.owners import owned_agents
 
 PUBLIC = "---\nvisibility: public\n---\nOpen at nine.\n"
@@ -66,9 +65,9 @@ def test_notes_come_a_page_at_a_time():
     with Memory(Config()) as memory:
         for path in ("user/b.md", "agent/c.md", "user/a.md"):
             memory.save(path, PUBLIC)
-        page = list_notes(memory, start=1, limit=1)
+        page = memory.page(start=1, limit=1)
         assert (page.notes, page.total) == (memory.list()[1:2], 3)
-        assert list_notes(memory, "user").notes == memory.list("user/")
+        assert memory.page("user").notes == memory.list("user/")
 
 
 def test_each_day_has_its_totals():

@@ -10,8 +10,8 @@ PUBLIC = "---\nvisibility: public\n---\ntext"
 
 
 def test_a_saved_note_is_read_listed_and_deleted(memory, config):
-    saved = memory.save("user/work/prefs.md", "# Editor\nDark mode.", "Likes: dark #1 😀")
-    note = memory.read("user/work/prefs.md")
+    saved = memory.save("user/job/prefs.md", "# Editor\nDark mode.", "Likes: dark #1 😀")
+    note = memory.read("user/job/prefs.md")
     assert (note.title, note.description) == ("Editor", "Likes: dark #1 😀")
     assert (note.body, note.visibility) == ("# Editor\nDark mode.", "private")
     assert note.text == saved.text == (config.folder.memory / note.path).read_text()

@@ -8,6 +8,7 @@ from promus_cli.terminal import print_json, print_table, read_piped_text, remark
 from promus_core import Config, Runtime
 from promus_core.presence import is_held
 from promus_core.schedule import DEFAULT_MAX_USD, Schedules, ScheduleStatus
+from promus_core.unseen import spelled_out
 
 _PROMPT_WIDTH = 60
 
@@ -182,7 +183,7 @@ def _show(status: ScheduleStatus, as_json: bool) -> None:
         ending = f"{last.outcome}: {last.problem}" if last.problem else last.outcome
         rows += [("Last", f"{schedule.timing.show(last.due)}, {ending}"), ("Session", last.session)]
     print_table(rows)
-    say(f"\n{schedule.prompt}")
+    say(f"\n{spelled_out(schedule.prompt)}")
 
 
 def _coming(status: ScheduleStatus) -> str:

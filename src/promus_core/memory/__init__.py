@@ -2,7 +2,7 @@
 
 from promus_core.memory.disk import Problem
 from promus_core.memory.fulltext import TOKENIZER, full_text_query, searchable, snippet
-from promus_core.memory.notes import Hit, Note, NoteInfo
+from promus_core.memory.notes import Hit, Note, NoteInfo, NotePage
 from promus_core.memory.owner import Memory
 from promus_core.memory.skills import Skill, Skills
 from promus_core.memory.threats import Threat, find_threat
@@ -15,6 +15,7 @@ __all__ = [
     "Memory",
     "Note",
     "NoteInfo",
+    "NotePage",
     "Problem",
     "Skill",
     "Skills",

@@ -57,6 +57,12 @@ class Note(NoteInfo):
 
 
 @attrs.frozen
+class NotePage:
+    notes: list[NoteInfo]
+    total: int
+
+
+@attrs.frozen
 class Hit:
     path: str
     description: str

@@ -12,7 +12,7 @@ from promus_core.memory import disk
 from promus_core.memory.catalog import Catalog
 from promus_core.memory.disk import Problem
 from promus_core.memory.guest import GuestView
-from promus_core.memory.notes import Note, NoteInfo, load_note
+from promus_core.memory.notes import Note, NoteInfo, NotePage, load_note
 from promus_core.memory.paths import PARTITIONS, PERSONA, in_skills
 from promus_core.memory.previews import Previews
 from promus_core.memory.skills.skill import check_skill_note
@@ -54,6 +54,17 @@ class Memory(View):
 
     def index(self) -> str:
         return self._catalog.index()
+
+    def page(self, partition: str = "", start: int = 0, limit: int = 50) -> NotePage:
+        """Some of the notes of one partition, or of both, in order of path."""
+        if partition and partition not in PARTITIONS:
+            raise NoteError(f"There is no partition {partition[:40]!r}. Choose user or agent.")
+        shelves = (partition,) if partition else PARTITIONS
+        return self._catalog.query(
+            lambda tables: NotePage(
+                tables.page(shelves, start, limit), sum(map(tables.count, shelves))
+            )
+        )
 
     def forget(self, principal: Principal) -> None:
         """Remove a guest's or peer's notes, with their earlier versions."""

@@ -112,6 +112,11 @@ class Tables(Database):
             ORDER BY pinned DESC, modified DESC, path LIMIT ?"""
         return [_info(*row) for row in self.execute(sql, (shelf, limit))]
 
+    def page(self, shelves: Sequence[str], start: int, limit: int) -> list[NoteInfo]:
+        sql = f"""SELECT {_INFO} FROM notes WHERE shelf IN ({",".join("?" * len(shelves))})
+            ORDER BY path LIMIT ? OFFSET ?"""
+        return [_info(*row) for row in self.execute(sql, (*shelves, limit, start))]
+
     def count(self, shelf: str) -> int:
         return int(self.value("SELECT count FROM counts WHERE shelf = ?", (shelf,)))
 

@@ -7,7 +7,6 @@ from aiohttp import web
 from promus_cli.console.visit import PAGE_SIZE, Pages, Slice, Visit
 from promus_core.history import memory_history, rollback_memory
 from promus_core.note_editing import revision_of, save_edit
-from promus_core.note_pages import list_notes
 
 _VERSIONS_ON_A_PAGE = 5
 
@@ -21,7 +20,7 @@ async def browse(visit: Visit) -> web.Response:
         hits = await asyncio.to_thread(memory.search, query, PAGE_SIZE)
         return visit.show("memory.html", hits=hits, notes=None)
     start = visit.number("start")
-    page = await asyncio.to_thread(list_notes, memory, visit.field("in"), start, PAGE_SIZE)
+    page = await asyncio.to_thread(memory.page, visit.field("in"), start, PAGE_SIZE)
     return visit.show("memory.html", hits=None, notes=Slice(page.notes, start, page.total))
 
 
