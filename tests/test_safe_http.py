@@ -9,6 +9,7 @@ from aiohttp import web
 
 from promus_core.errors import ConfigError
 from promus_core.safe_http import AddressPolicy, HttpError, RefusedAddressError, SafeHttp, is_public
+from promus_core.safe_http.client import parse_url
 from support.programs import program
 from support.web import fenced_sites, to_loopback
 
@@ -233,3 +234,9 @@ async def test_tls_is_verified_against_the_name(start_site, tmp_path):
     async with SafeHttp(resolver=to_loopback, allow=[site.address]) as http:
         with pytest.raises(HttpError, match="certificate verify failed"):
             await http.get(f"https://site.test:{site.port}")
+
+
+@pytest.mark.parametrize("url", ["http://[::1:]/a", "http://]][99999\0@/a", "http://a.test:0x/"])
+def test_a_malformed_url_is_named_as_one(url):
+    with pytest.raises(HttpError, match="no web address"):
+        parse_url(url)

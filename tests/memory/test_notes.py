@@ -15,7 +15,7 @@ def test_a_saved_note_is_read_listed_and_deleted(memory, config):
     assert (note.title, note.description) == ("Editor", "Likes: dark #1 😀")
     assert (note.body, note.visibility) == ("# Editor\nDark mode.", "private")
     assert note.text == saved.text == (config.folder.memory / note.path).read_text()
-    assert [info.path for info in memory.list("user/w")] == [note.path]
+    assert [info.path for info in memory.list("user/j")] == [note.path]
     assert memory.list("agent/") == []
     memory.delete(note.path)
     assert (memory.list(), memory.index(), memory.search("dark")) == ([], "", [])

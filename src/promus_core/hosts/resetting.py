@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
@@ -15,7 +14,7 @@ from promus_core.clock import Clock
 from promus_core.config import Config
 from promus_core.devnet import open_chain
 from promus_core.errors import ConfigError, PromusError
-from promus_core.files import TEMPORARY_PREFIX
+from promus_core.files import TEMPORARY_PREFIX, remove_tree
 from promus_core.history import verify_agent
 from promus_core.home import AgentFolder, devnet_folder, in_use_file
 from promus_core.identity import chain_status, retired_wallet_keys
@@ -150,4 +149,4 @@ def _remove(blank: Config) -> None:
     if (chosen := in_use_file(blank.home)).exists() and chosen.read_text().strip() == blank.name:
         chosen.unlink()
     for doomed in blank.home.glob(f"{TEMPORARY_PREFIX}reset-*"):
-        doomed.unlink() if doomed.is_symlink() else shutil.rmtree(doomed)
+        doomed.unlink() if doomed.is_symlink() else remove_tree(doomed)

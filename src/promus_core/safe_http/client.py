@@ -112,7 +112,7 @@ class SafeHttp:
             raise HttpError(
                 f"{target.host} did not finish answering in {seconds:g} seconds. Try again later."
             ) from error
-        except (aiohttp.ClientError, ValueError) as error:
+        except (aiohttp.ClientError, ValueError, IndexError) as error:
             cause = " ".join(str(getattr(error, "os_error", error)).split())[:300]
             raise HttpError(
                 f"The request to {target.host} failed: {cause}. Check the URL, or try again later."
@@ -198,9 +198,9 @@ def parse_url(url: str) -> URL:
         raise HttpError(f"The URL is over {MAX_URL_LENGTH:,} characters. Use a shorter one.")
     try:
         parsed = URL(url.strip())
-        if parsed.scheme in ("http", "https") and parsed.host:
+        if parsed.scheme in ("http", "https") and parsed.host and parsed.port and str(parsed):
             return parsed
-    except ValueError:
+    except (ValueError, IndexError):  # yarl finds some faults only when a part is read
         pass
     raise HttpError(f"{url!r:.200} is no web address. Give one like https://example.com/page.")
 

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import shutil
-import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ import msgspec
 
 from promus_core import crypto
 from promus_core.chain import Chain, Ref
+from promus_core.clock import Clock
 from promus_core.config import Config
 from promus_core.errors import IdentityError
 from promus_core.files import make_private_folder
@@ -113,6 +113,4 @@ async def upload(stage: AgentFolder, vaults: dict[str, Vault]) -> Baseline:
 
 
 async def chain_time(chain: Chain) -> int:
-    """An idle chain's last block is old, and a devnet's clock may have been moved ahead."""
-    block = await chain.block()
-    return max(int(time.time()), block.timestamp if block else 0)
+    return int(await chain.now(Clock()))
