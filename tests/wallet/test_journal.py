@@ -127,6 +127,22 @@ async def test_a_gateway_that_delivers_twice_does_not_free_the_nonce(network, pa
         assert await chain.balance(payee) == 1
 
 
+async def test_a_node_whose_state_runs_ahead_of_its_blocks_does_not_free_the_nonce(network, payee):
+    async def mined_then_refused(forward, params):
+        await forward()
+        wire.faults = {"eth_blockNumber": answer(result=hex(last)), NONCE: a_block_early}
+        return await refuse("nonce too low")(forward, params)
+
+    async def a_block_early(forward, params):
+        return {"result": "0x1"} if params[1] == hex(last) else await forward()
+
+    async with host(network) as (operator, chain, wire):
+        last = await chain.block_number()
+        wire.faults[SEND] = mined_then_refused
+        await operator.send(Call(payee, value=1))
+        assert await chain.balance(payee) == 1
+
+
 async def test_another_host_supersedes_an_unsent_transaction(network, payee, tmp_path):
     call = Call(payee, value=1)
     await leave_pending(network, call, "rent", **{SEND: lose_request})

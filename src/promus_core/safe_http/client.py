@@ -198,9 +198,9 @@ def parse_url(url: str) -> URL:
         raise HttpError(f"The URL is over {MAX_URL_LENGTH:,} characters. Use a shorter one.")
     try:
         parsed = URL(url.strip())
-        if parsed.scheme in ("http", "https") and parsed.host and parsed.port and str(parsed):
+        if parsed.scheme in ("http", "https") and parsed.host and URL(str(parsed)).port:
             return parsed
-    except (ValueError, IndexError):  # yarl finds some faults only when a part is read
+    except (ValueError, IndexError):  # yarl finds some faults only on a second reading
         pass
     raise HttpError(f"{url!r:.200} is no web address. Give one like https://example.com/page.")
 

@@ -1,8 +1,9 @@
 """What a node's answers prove about a transaction. Any one answer may be stale or lost."""
 
 from enum import Enum, auto
+from typing import Any
 
-from promus_core.chain import Block, Chain, RpcError, to_hex
+from promus_core.chain import Chain, RpcError, to_hex
 from promus_core.errors import ChainError
 
 _KNOWN = ("already known", "alreadyknown", "already imported", "known transaction")
@@ -54,11 +55,11 @@ async def broadcast(chain: Chain, signed: bytes) -> tuple[Answer, ChainError | N
     return Answer.HELD, None
 
 
-async def block_that_used(chain: Chain, address: str, nonce: int) -> Block | None:
-    """None if the node does not show one: it may lag, or keep no state that old.
+async def transaction_that_used(chain: Chain, address: str, nonce: int) -> dict[str, Any] | None:
+    """As the node gives it. None if the node does not show one: it may lag, or keep no state that old.
 
-    A missing receipt proves nothing. Questions about numbered blocks do, since a node that is
-    behind fails to answer them rather than answering wrongly.
+    A missing receipt proves nothing, and nor does a count of nonces: a node that is making a
+    block can answer from the next one's state. Only the transaction itself does.
     """
 
     async def is_used_by(number: int) -> bool:
@@ -74,6 +75,10 @@ async def block_that_used(chain: Chain, address: str, nonce: int) -> Block | Non
         while used - unused > 1:
             middle = (used + unused) // 2
             used, unused = (middle, unused) if await is_used_by(middle) else (used, middle)
-        return await chain.block(used)
+        block = await chain.request("eth_getBlockByNumber", hex(used), True)
     except RpcError:
         return None
+    for mined in block["transactions"] if block else ():
+        if (mined.get("from", "").lower(), mined.get("nonce")) == (address.lower(), hex(nonce)):
+            return dict(mined)
+    return None

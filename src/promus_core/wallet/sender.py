@@ -31,7 +31,13 @@ from promus_core.errors import ChainError, WalletError
 from promus_core.locks import Locks
 from promus_core.state import Database
 from promus_core.wallet.errors import InsufficientFunds, Pending, Superseded
-from promus_core.wallet.evidence import NO_FUNDS, TOO_CHEAP, Answer, block_that_used, broadcast
+from promus_core.wallet.evidence import (
+    NO_FUNDS,
+    TOO_CHEAP,
+    Answer,
+    broadcast,
+    transaction_that_used,
+)
 from promus_core.wallet.journal import Attempt, Bookkeeper, Entry, Journal, Status
 from promus_core.wallet.terms import Quote, Terms, better_terms, first_quote
 
@@ -167,8 +173,8 @@ class Sender:
 
     async def _lost_race(self, entry: Entry) -> bool:
         with suppress(ChainError):
-            block = await block_that_used(self._chain, self.address, entry.nonce)
-            return block is not None and entry.hash not in block.transactions
+            winner = await transaction_that_used(self._chain, self.address, entry.nonce)
+            return winner is not None and winner["hash"].lower() != entry.hash
         return False
 
     async def _next_nonce(self) -> int:
@@ -219,8 +225,8 @@ class Sender:
 
     async def _judge(self, entry: Entry) -> None:
         """The nonce is used, yet there is no receipt: another host's doing, or a node's lag."""
-        if block := await block_that_used(self._chain, self.address, entry.nonce):
-            if not any(attempt.hash in block.transactions for attempt in entry.attempts):
+        if winner := await transaction_that_used(self._chain, self.address, entry.nonce):
+            if winner["hash"].lower() not in (attempt.hash for attempt in entry.attempts):
                 self.journal.supersede(entry)
         elif entry.nonce_taken_at is None:
             self.journal.note_nonce_taken(entry)

@@ -12,7 +12,7 @@ from promus_core.clock import Clock
 from promus_core.errors import ChainError, WalletError
 from promus_core.state import Database
 from promus_core.wallet.errors import Pending, Superseded
-from promus_core.wallet.evidence import block_that_used
+from promus_core.wallet.evidence import transaction_that_used
 
 _FIRST_POLL, _LAST_POLL = 0.01, 2.0
 _DROPPED_AFTER_SECONDS = 600
@@ -110,7 +110,7 @@ class Tracker:
             if shown and self._is_own(shown):
                 sent.nonce = int(shown["nonce"], 16)
                 self._save(sent)
-        elif mined := await self._mined_at(sent.nonce):
+        elif mined := await transaction_that_used(self._chain, self._address, sent.nonce):
             made = mined["to"] and Call(
                 mined["to"], from_hex(mined["input"]), int(mined["value"], 16)
             )
@@ -122,13 +122,6 @@ class Tracker:
             self._save(sent)
             return await self._chain.receipt(sent.hash)
         return None
-
-    async def _mined_at(self, nonce: int) -> Any:
-        if (block := await block_that_used(self._chain, self._address, nonce)) is None:
-            return None
-        whole = await self._chain.request("eth_getBlockByNumber", hex(block.number), True)
-        own = filter(self._is_own, whole["transactions"] if whole else ())
-        return next((each for each in own if int(each["nonce"], 16) == nonce), None)
 
     async def _fetch(self, transaction: str) -> Any:
         return await self._chain.request("eth_getTransactionByHash", transaction)
