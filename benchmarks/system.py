@@ -25,6 +25,7 @@ from promus_core import (
     Guest,
     Runtime,
     ToolFinished,
+    create_agent,
 )
 from promus_core.testing import ScriptedBrain, call
 
@@ -66,10 +67,11 @@ def time_ripgrep(pattern, folder):
 
 async def size_prompt():
     plugins = ["system", "onchain", "comms", "telegram"]
+    minted = await create_agent(settings={"imports": {"claude_code": False}})  # for the chain tools
     for label, system in (("no MCP server", {}), ("MCP", {"mcp": {"any": {"command": "any"}}})):
         brain = ScriptedBrain("done")
         async with Runtime(
-            Config(plugin={"system": system}), plugins=plugins, brain=brain
+            minted.replace(plugin={"system": system}), plugins=plugins, brain=brain
         ) as agent:
             await agent.ask("Hello.")
         (seen,) = brain.requests

@@ -56,7 +56,7 @@ async def broadcast(chain: Chain, signed: bytes) -> tuple[Answer, ChainError | N
 
 
 async def transaction_that_used(chain: Chain, address: str, nonce: int) -> dict[str, Any] | None:
-    """As the node gives it. None if the node does not show one: it may lag, or keep no state that old.
+    """None if the node does not show one: it may lag, or keep no state that old.
 
     A missing receipt proves nothing, and nor does a count of nonces: a node that is making a
     block can answer from the next one's state. Only the transaction itself does.
