@@ -217,4 +217,4 @@ async def test_following_outlasts_a_short_outage_and_reports_a_long_one(on_devne
             wire.faults["eth_getBlockByNumber"] = answer(result={"number": "nonsense"})
             with pytest.raises(Unreachable):
                 await anext(batches)
-        assert clock.slept == [1, 2, 0.25, 1, 2, 4, 8, 16]
+        assert clock.slept == [1, 2, chain.network.poll_seconds, 1, 2, 4, 8, 16]
